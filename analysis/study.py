@@ -1,0 +1,100 @@
+"""What the planner is given and what it hands back: a study, its trials, and the set-ups to measure next."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Level = bool | int | float | str
+Levels = Mapping[str, Level]
+Goal = Literal["minimize", "maximize"]
+Phase = Literal["screen", "move", "confirm"]
+
+BASELINE_CODE = "N"
+LETTERS = "ABCDEFGHIJKLMOP"
+MAX_FACTORS = len(LETTERS)
+MAX_PLANNED_TRIALS = 100_000
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    letter: str
+    levels: tuple[Level, ...]
+    """The levels that screening uses, baseline first."""
+    span: tuple[float, float] | None = None
+    """The range that later rounds may move it in. Integers stay integers. None keeps it to `levels`."""
+    condition: bool = False
+
+
+@dataclass(frozen=True)
+class Limit:
+    metric: str
+    min: float | None = None
+    max: float | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    """One sensor's experiment, reduced to what decides its trials. None leaves a choice to the planner."""
+
+    factors: tuple[Factor, ...]
+    response: str
+    goal: Goal
+    bound: float | None = None
+    """The best value that the response can take, where it is known: 0 for loss."""
+    replicates: int | None = None
+    repeats: int = 1
+    alpha: float = 0.05
+    max_rounds: int | None = None
+    max_trials: int | None = None
+    min_gain: float = 0.0
+    seed: int = 1
+    resolution: int | None = None
+    treatments: tuple[str, ...] = ()
+    """Codes, such as "AB": the only treatments to run."""
+    exclude: tuple[Levels, ...] = ()
+    """Combinations that must never be run or advised, each as levels by factor name."""
+    limits: tuple[Limit, ...] = ()
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A treatment to put on a freshly reset device."""
+
+    number: int
+    """Unique in the run, from 1. A retry or a resumed set-up keeps its number."""
+    round: int
+    phase: Phase
+    block: int
+    code: str
+    levels: Levels
+    trials: int
+    """How many trials are still to be made on it."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    setup: int
+    round: int
+    block: int
+    """As recorded. After a long pause it is higher than the planned block."""
+    code: str
+    levels: Levels
+    """As planned. What the device made of them is in `trials.csv`."""
+    response: float | None
+    """None when the trial failed."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    reason: str = ""
+    blameless: bool = False
+    """A failure that the levels cannot have caused, such as a generator off its rate."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The set-ups still open in the current round, in the order to measure them."""
+
+    setups: tuple[Setup, ...]
+    purpose: str
+    """One plain sentence for the log."""
+    trials_left: int
+    """An estimate for the whole run, this batch included."""
