@@ -1,0 +1,651 @@
+#!/usr/bin/env bash
+# Samples a Linux device and prints CSV. One file, so that it can be copied alone to a board; needs bash 4.4.
+#
+# Everything under /proc and /sys is read with builtins: a process per sample would cost more than all the rest.
+# For the same reason functions return values in variables. Bash has no fractions, so times are in microseconds,
+# CPU in ticks of 10 ms (USER_HZ is 100 on every architecture in use), and `put` takes thousandths.
+
+LC_ALL=C
+PATH+=:/usr/sbin:/sbin # ethtool lives there, and reading its counters needs no root.
+shopt -s nullglob
+
+# The last column is one character wide, so a reader can tell a whole row from a torn one by counting commas.
+columns=(time interval_s sys_cpu_pct iowait_pct softirq_pct busiest_core_pct busiest_core_softirq_pct
+    pid_cpu_pct pid_cpu_s pid_rss_mb pid_mem_pct mem_available_mb mem_available_pct
+    rx_pps rx_mbps rx_packets rx_bytes nic_drops temp_c power_w cpu_power_w cpu_mhz gpu_pct throttled undervoltage)
+declare -A row
+
+usage() {
+    printf '%s\n' \
+        'Usage: gather_stats.bash [--interface IF] [--pid PID] [--interval S] [--count N] [--root DIR] [--describe]' \
+        '' \
+        'Prints a CSV row of CPU, memory, network, temperature and power readings per interval.' \
+        'A missing sensor is an empty cell. TERM or INT prints a last row and ends with status 0.' \
+        '' \
+        '  --interface IF  count the packets that IF receives and drops' \
+        '  --pid PID       measure this process with its threads and descendants' \
+        '  --interval S    seconds between rows, at least 0.05 (default 1)' \
+        '  --count N       end after N rows (default: go on until a signal)' \
+        '  --root DIR      read DIR/proc and DIR/sys' \
+        '  --describe      print the board, its sensors and its temperature as JSON, and end'
+}
+
+warn() { printf 'gather_stats.bash: %s\n' "$1" >&2; }
+fail() { warn "$1"; exit 2; }
+
+parse_arguments() {
+    interface='' pid='' count=0 root='' describe='' interval_us=1000000
+    local option value
+    while (($#)); do
+        option=${1%%=*}
+        case $option in
+            -h | --help) usage; exit 0 ;;
+            --describe) describe=1; shift; continue ;;
+            --interface | --pid | --interval | --count | --root) ;;
+            *) fail "unknown argument '$1'. See --help." ;;
+        esac
+        if [[ $1 == *=* ]]; then value=${1#*=}; else shift; value=$1; fi
+        [[ $value && $value != --* ]] || fail "$option needs a value. See --help."
+        shift
+        case $option in
+            --interface) interface=$value ;;
+            --root) root=${value%/} ;;
+            --pid | --count)
+                [[ $value =~ ^0*([1-9][0-9]{0,17})$ ]] || fail "$option: '$value' is not a whole number above 0."
+                printf -v "${option#--}" %s "${BASH_REMATCH[1]}"
+                ;;
+            --interval)
+                interval_us=0
+                [[ $value =~ ^([0-9]{1,6}\.?|[0-9]{0,6}\.[0-9]+)$ ]] && printf -v interval_us %.0f "${value}e6"
+                ((interval_us >= 50000)) || fail "--interval: '$value' is not a number of seconds from 0.05 to 999999."
+                ;;
+        esac
+    done
+    [[ -d $root/proc || -d $root/sys ]] || fail "--root: '$root' holds neither proc nor sys."
+    if [[ $interface && ! -d $root/sys/class/net/$interface/statistics ]]; then
+        local names=("$root"/sys/class/net/*)
+        fail "--interface: there is no '$interface'. This device has: ${names[*]##*/}."
+    fi
+    [[ ! $pid || -r $root/proc/$pid/stat ]] || fail "--pid: there is no process $pid."
+}
+
+# Sets `value` to the first line of file $1; fails if there is none.
+read_line() {
+    value=''
+    read -r value <"$1"
+    [[ $value ]]
+} 2>/dev/null
+
+read_number() { read_line "$1" && [[ ${value#-} && ${value#-} != *[!0-9]* ]]; }
+
+put() { printf -v "row[$1]" %.3f "$(($2))e-3"; }
+
+# ---- Time
+
+start_clock() {
+    # A pipe that stays open: `read -t` on it sleeps without a process, and a signal handler wakes it by writing.
+    exec {alarm}<> <(:)
+    if [[ ! $EPOCHREALTIME ]]; then
+        exec {stopwatch}<> <(:)
+        printf -v shell_started '%(%s)T' -2
+    fi
+    now_us=0
+}
+
+# Sets `wall_us`, `elapsed_us` since the previous call, and `now_us`, which never steps.
+read_clock() {
+    local last_wall=$wall_us last_uptime=$uptime_us seconds
+    if [[ $stopwatch ]]; then
+        # Bash 4.4 has no EPOCHREALTIME, and /proc/uptime is too coarse for short intervals. In POSIX mode a bare
+        # `time` prints the age of the shell to the millisecond.
+        local TIMEFORMAT=%3R
+        set -o posix
+        {
+            time
+        } 2>&"$stopwatch"
+        set +o posix
+        read -r -u "$stopwatch" seconds
+        wall_us=$((shell_started * 1000000 + 10#${seconds/./} * 1000))
+    else
+        wall_us=${EPOCHREALTIME/./}
+    fi
+    read -r seconds _ </proc/uptime
+    uptime_us=$((10#${seconds/./} * 10000))
+    elapsed_us=$((wall_us - last_wall))
+    # A board without a battery sets its clock some time after booting; uptime does not follow.
+    local step=$((elapsed_us - (uptime_us - last_uptime)))
+    ((${step#-} > 250000 || elapsed_us < 0)) && elapsed_us=$((uptime_us - last_uptime))
+    ((elapsed_us < 1000 && (elapsed_us = 1000), now_us += elapsed_us))
+}
+
+# ---- CPU and memory
+
+declare -A cpu_before
+
+sample_cpu() {
+    local lines line name total idle iowait softirq before busy busiest=-1
+    busy_ticks=0
+    mapfile -t lines 2>/dev/null <"$root/proc/stat" || return
+    for line in "${lines[@]}"; do
+        [[ $line == cpu* ]] || break
+        # shellcheck disable=SC2086 # name user nice system idle iowait irq softirq steal; guests are part of user
+        set -- $line
+        name=$1 total=$(($2 + $3 + $4 + $5 + $6 + $7 + $8 + ${9:-0})) idle=$(($5 + $6)) iowait=$6 softirq=$8
+        before=${cpu_before[$name]}
+        cpu_before[$name]="$total $idle $iowait $softirq"
+        [[ $before ]] || continue
+        # shellcheck disable=SC2086
+        set -- $before
+        ((total -= $1, idle -= $2, iowait -= $3, softirq -= $4, total > 0)) || continue
+        # proc(5): iowait can go backwards.
+        ((idle < 0 && (idle = 0), iowait < 0 && (iowait = 0), busy = 100000 * (total - idle) / total))
+        if [[ $name == cpu ]]; then
+            busy_ticks=$((total - idle))
+            put sys_cpu_pct "$busy"
+            put iowait_pct "100000 * $iowait / $total"
+            put softirq_pct "100000 * $softirq / $total"
+        elif ((busy > busiest)); then
+            busiest=$busy
+            put busiest_core_pct "$busy"
+            put busiest_core_softirq_pct "100000 * $softirq / $total"
+        fi
+    done
+}
+
+sample_memory() {
+    local lines line available=''
+    mapfile -t -n 3 lines 2>/dev/null <"$root/proc/meminfo"
+    for line in "${lines[@]}"; do
+        case $line in
+            MemTotal:*) memory_kb=${line//[!0-9]/} ;;
+            MemAvailable:*) available=${line//[!0-9]/} ;;
+        esac
+    done
+    [[ $available ]] && ((memory_kb)) || return
+    put mem_available_mb "$available * 1000 / 1024"
+    put mem_available_pct "$available * 100000 / $memory_kb"
+}
+
+# ---- The watched process and its descendants
+#
+# When a parent waits for a child, the kernel adds the child's whole CPU time to the parent's `reaped` time. That
+# catches children too short-lived to be seen. What was already counted of a child is `owed` by its parent, and is
+# taken off again.
+
+tree=() # Parents come before their children. The other arrays are indexed by process id.
+started=() parent=() own=() reaped=() owed=() strangers=()
+
+# Sets the `stat_` variables from /proc/$1/stat; fails if the process is gone.
+read_stat() {
+    local text=''
+    read -r -d '' text <"$root/proc/$1/stat"
+    # shellcheck disable=SC2086 # The name may hold spaces, parentheses and newlines; the rest is plain words.
+    set -- ${text##*) }
+    [[ $# -ge 22 && $1 != X ]] || return
+    stat_parent=$2 stat_own=$((${12} + ${13})) stat_reaped=$((${14} + ${15})) stat_started=${20} stat_pages=${22}
+    stat_running=1
+    [[ $1 != Z || ${18} -gt 1 ]] || stat_running=0
+} 2>/dev/null
+
+adopt() {
+    [[ ${started[$1]} || $1 == "$$" ]] && return
+    read_stat "$1" || return
+    tree+=("$1")
+    started[$1]=$stat_started parent[$1]=$stat_parent own[$1]=0 reaped[$1]=0 owed[$1]=0
+}
+
+find_process() {
+    local key size
+    while read -r key size _; do
+        [[ $key == KernelPageSize: ]] && break
+    done </proc/self/smaps
+    page_kb=${size:-4}
+    [[ -e $root/proc/$pid/task/$pid/children ]] && kernel_lists_children=1
+    adopt "$pid"
+}
+
+adopt_listed_children() {
+    local index file children child
+    for ((index = 0; index < ${#tree[@]}; index++)); do
+        for file in "$root/proc/${tree[index]}"/task/*/children; do
+            children=()
+            read -r -a children <"$file"
+            for child in "${children[@]}"; do adopt "$child"; done
+        done
+    done
+} 2>/dev/null
+
+# For kernels without CONFIG_PROC_CHILDREN. Each process is read once, when it first appears.
+adopt_scanned_children() {
+    local path process present=() parent_of=() size=0
+    for path in "$root"/proc/[1-9]*; do
+        process=${path##*/}
+        present[process]=1
+        [[ ${strangers[process]} ]] || { read_stat "$process" && parent_of[process]=$stat_parent; }
+    done
+    strangers=()
+    for process in "${!present[@]}"; do strangers[process]=1; done
+    while ((size < ${#tree[@]})); do
+        size=${#tree[@]}
+        for process in "${!parent_of[@]}"; do
+            [[ ${started[${parent_of[process]}]} ]] && adopt "$process"
+        done
+    done
+}
+
+adopt_children() {
+    # /proc/loadavg ends in the newest process id. Look twice after it changes: a child is numbered before it is listed.
+    read_line "$root/proc/loadavg" && [[ ${value##* } == "$newest_pid" ]] || looks_left=2
+    newest_pid=${value##* }
+    ((looks_left > 0 && looks_left--)) || return
+    if [[ $kernel_lists_children ]]; then adopt_listed_children; else adopt_scanned_children; fi
+}
+
+# Sets `last_ticks` to what the watched process used between the previous row and its end, which only its parent knows.
+read_last_ticks() {
+    last_ticks=0
+    [[ $outer_reaped ]] && read_stat "${parent[pid]}" || return
+    local rest=$((stat_reaped - outer_reaped - $1))
+    # More than the whole device used, give or take rounding: the parent has waited for some other child as well.
+    ((rest > 0 && rest <= busy_ticks + 4)) && last_ticks=$rest
+}
+
+sample_process() {
+    ((${#tree[@]})) || return
+    local process living=() ended=() index ticks=0 pages=0 running=0 gained repaid counted outer=''
+    [[ ${started[pid]} ]] && read_stat "${parent[pid]}" && outer=$stat_reaped
+    adopt_children
+    local reaped_now=()
+    for process in "${tree[@]}"; do
+        if read_stat "$process" && [[ $stat_started == "${started[process]}" ]]; then
+            living+=("$process")
+            ((ticks += stat_own - own[process], pages += stat_pages, running += stat_running))
+            own[process]=$stat_own reaped_now[process]=$stat_reaped parent[process]=$stat_parent
+        else
+            ended+=("$process")
+        fi
+    done
+    for ((index = ${#ended[@]} - 1; index >= 0; index--)); do
+        process=${ended[index]}
+        counted=$((own[process] + reaped[process] + owed[process]))
+        if ((process == pid)); then
+            read_last_ticks "$counted"
+            ((ticks += last_ticks))
+        elif [[ ${started[${parent[process]}]} ]]; then
+            ((owed[parent[process]] += counted))
+        fi
+        unset "started[process]" "parent[process]" "own[process]" "reaped[process]" "owed[process]"
+    done
+    for process in "${living[@]}"; do
+        gained=$((reaped_now[process] - reaped[process]))
+        repaid=$((gained < owed[process] ? gained : owed[process]))
+        ((ticks += gained - repaid, owed[process] -= repaid, reaped[process] += gained))
+    done
+    tree=("${living[@]}") outer_reaped=$outer
+    put pid_cpu_s "$ticks * 10"
+    put pid_cpu_pct "$ticks * 1000000000 / $elapsed_us"
+    ((running)) || { tree=(); return; }
+    put pid_rss_mb "$pages * $page_kb * 1000 / 1024"
+    ((memory_kb)) && put pid_mem_pct "$pages * $page_kb * 100000 / $memory_kb"
+}
+
+# ---- Network
+
+declare -A counter_before
+
+# Chooses the counters whose sum holds each lost packet once.
+find_nic() {
+    statistics=$root/sys/class/net/$interface/statistics
+    local overflow=(rx_missed_errors) name wanted=''
+    if cd -P -- "$root/sys/class/net/$interface/device/driver" 2>/dev/null; then
+        driver=${PWD##*/}
+        cd -- "$OLDPWD" || exit
+    fi
+    case $driver in
+        igb) overflow=(rx_fifo_errors) ;; # It already includes rx_missed_errors.
+        macb) overflow=(rx_over_errors rx_fifo_errors) ;;
+        lan78xx) wanted='RX Dropped Frames' ;;
+        eqos) wanted=mmc_rx_fifo_overflow ;;
+        nvethernet) wanted=mmc_rx_fifo_overflow overflow=(rx_fifo_errors) ;; # sysfs refreshes only on bad frames.
+        r8168) wanted=rx_missed short_counter=rx_missed ;;
+        r8169) short_counter=rx_missed_errors ;;
+    esac
+    if [[ $wanted ]] && read_ethtool "$wanted"; then
+        ethtool_counter=$wanted overflow=()
+    elif [[ $wanted ]]; then
+        warn "$interface: 'ethtool -S' gave no '$wanted', so nic_drops may miss overflows. Install ethtool."
+    fi
+    for name in rx_dropped "${overflow[@]}"; do
+        read_number "$statistics/$name" && drop_counters+=("$name")
+    done
+}
+
+read_ethtool() {
+    local pattern=$'\n'" *$1: *([0-9]+)"
+    [[ $(exec ethtool -S "$interface" 2>/dev/null) =~ $pattern ]] && value=${BASH_REMATCH[1]}
+}
+
+# Sets `delta` to the growth of counter $1, which now reads `value` and cannot grow by more than $2 a second.
+advance() {
+    local before=${counter_before[$1]:-$value}
+    counter_before[$1]=$value
+    delta=$((value - before))
+    if [[ $1 == "$short_counter" ]]; then
+        delta=$(((nic_reset ? value : delta) & 0xffff))
+    elif ((delta < 0)); then
+        # A 32-bit wrap, if the traffic that it implies is possible. Drivers refresh counters up to 2 s late.
+        ((delta += 1 << 32))
+        ((!nic_reset && before < 1 << 32 && delta < 1 << 31 && delta <= $2 * (elapsed_us / 1000000 + 3))) && return
+        delta=$value
+        [[ $1 == rx_packets ]] && nic_reset=1
+    fi
+}
+
+sample_nic() {
+    local name drops='' most_pps=15000000 most_bytes=1250000000 # 10 Gbit/s
+    nic_reset=0
+    if read_number "$statistics/rx_packets"; then
+        advance rx_packets $most_pps
+        row[rx_packets]=$delta
+        put rx_pps "$delta * 1000000 / $elapsed_us * 1000 + $delta * 1000000 % $elapsed_us * 1000 / $elapsed_us"
+    fi
+    if read_number "$statistics/rx_bytes"; then
+        advance rx_bytes $most_bytes
+        row[rx_bytes]=$delta
+        put rx_mbps "$delta * 8000 / $elapsed_us"
+    fi
+    for name in "${drop_counters[@]}"; do
+        read_number "$statistics/$name" && { advance "$name" $most_pps; drops=$((drops + delta)); }
+    done
+    if [[ $ethtool_counter ]] && read_ethtool "$ethtool_counter"; then
+        advance "$ethtool_counter" $most_pps
+        drops=$((drops + delta))
+    fi
+    row[nic_drops]=$drops
+}
+
+# ---- The board
+
+find_board() {
+    local entries=()
+    { read -r -d '' model <"$root/proc/device-tree/model"; } 2>/dev/null
+    mapfile -t -d '' entries 2>/dev/null <"$root/proc/device-tree/compatible"
+    # Some Orin Nano trees carry the Orin NX model string, so go by the compatible list.
+    case " ${entries[*]} " in
+        *' raspberrypi,3-model-b-plus '*) board=pi3b+ ;;
+        *' raspberrypi,4-model-b '*) board=pi4 ;;
+        *' raspberrypi,5-model-b '*) board=pi5 ;;
+        *' raspberrypi,'*) board=pi ;;
+        *' nvidia,jetson-nano '* | *p3448-*) board=jetson-nano ;;
+        *' nvidia,tegra210 '*) board=jetson-tx1 ;;
+        *' nvidia,tegra186 '*) board=jetson-tx2 ;;
+        *p3668-*) board=jetson-xavier-nx ;;
+        *' nvidia,tegra194 '*) board=jetson-agx-xavier ;;
+        *p3767-000[345]*) board=jetson-orin-nano ;;
+        *p3767-*) board=jetson-orin-nx ;;
+        *' nvidia,tegra234 '*) board=jetson-agx-orin ;;
+        *) board=generic ;;
+    esac
+}
+
+# Zones are chosen by type: their numbers vary, and PMIC-Die is a constant.
+find_temperature() {
+    local pattern zone
+    for pattern in '*cpu*' x86_pkg_temp 'soc[-_]thermal' 'tj-therm*'; do
+        for zone in "$root"/sys/class/thermal/thermal_zone*; do
+            # shellcheck disable=SC2053 # The pattern is meant as one.
+            read_line "$zone/type" && [[ ${value,,} == $pattern ]] && zones+=("$zone/temp") zone_types+=("$value")
+        done
+        ((${#zones[@]})) && return
+    done
+}
+
+sample_temperature() {
+    local zone hottest=''
+    for zone in "${zones[@]}"; do
+        # A zone that is offline fails to read, or reads -256000.
+        read_number "$zone" || continue
+        ((value > -100000)) || continue
+        [[ $hottest ]] && ((hottest >= value)) || hottest=$value
+    done
+    [[ $hottest ]] && put temp_c "$hottest"
+}
+
+declare -A rail_power rail_volts rail_amps
+
+find_rails() {
+    local drivers=$root/sys/bus/i2c/drivers file channel names name
+    for file in "$drivers"/ina3221x/*/iio:device*/rail_name_[0-2]; do
+        read_line "$file" && rail_power[$value]=${file%/*}/in_power${file: -1}_input
+    done
+    for file in "$drivers"/ina3221/*/hwmon/hwmon*/in[1-3]_label; do
+        channel=${file: -7:1}
+        read_line "$file" || continue
+        rail_volts[$value]=${file%/*}/in${channel}_input rail_amps[$value]=${file%/*}/curr${channel}_input
+    done
+    # Rails overlap: an input rail holds all others, and AGX Orin's three hold its fourth.
+    for names in VDD_IN POM_5V_IN 'GPU CPU SOC CV VDDRQ SYS5V' 'VDD_GPU_SOC VDD_CPU_CV VIN_SYS_5V0'; do
+        # shellcheck disable=SC2086,SC2206
+        read_rails $names && total_rails=($names) && break
+    done
+    for name in VDD_CPU VDD_SYS_CPU POM_5V_CPU CPU VDD_CPU_CV; do
+        read_rails $name && cpu_rails=("$name") && break
+    done
+}
+
+# Sets `milliwatts` to the sum of the named rails; fails unless every one can be read.
+read_rails() {
+    local name millivolts
+    milliwatts=0
+    for name; do
+        if [[ ${rail_power[$name]} ]]; then
+            read_number "${rail_power[$name]}" || return
+        else
+            read_number "${rail_volts[$name]}" && millivolts=$value && read_number "${rail_amps[$name]}" || return
+            value=$((millivolts * value / 1000))
+        fi
+        milliwatts=$((milliwatts + value))
+    done
+    (($#))
+}
+
+find_clocks_and_alarms() {
+    local folder file known
+    for folder in "$root"/sys/devices/system/cpu/cpu[0-9]*/cpufreq; do
+        for known in "${clocks[@]}"; do [[ ${known%/*} -ef $folder ]] && continue 2; done
+        # cpuinfo_cur_freq is what the hardware runs at, but only root may read it.
+        for file in "$folder"/{cpuinfo,scaling}_cur_freq; do
+            read_number "$file" && clocks+=("$file") && break
+        done
+    done
+    for file in "$root"/sys/devices/{,platform/,platform/bus@0/}{gpu.0,*.gpu}/load; do
+        [[ -e $file ]] && gpu_load=$file && break
+    done
+    for folder in "$root"/sys/class/hwmon/hwmon*; do
+        read_line "$folder/name"
+        case $value in
+            rpi_volt) voltage_alarm=$folder/in0_lcrit_alarm ;;
+            soctherm_oc) overcurrent_counters=("$folder"/oc[1-3]_event_cnt) ;;
+        esac
+    done
+    for folder in "$root"/sys/class/thermal/cooling_device*; do
+        # Those that slow a processor down; a fan does not.
+        read_line "$folder/type" && [[ $value == *cpufreq* || $value == [cg]pu-balanced ]] && brakes+=("$folder/cur_state")
+    done
+}
+
+sample_board() {
+    local file sum=0 found=0
+    sample_temperature
+    read_rails "${total_rails[@]}" && put power_w "$milliwatts"
+    read_rails "${cpu_rails[@]}" && put cpu_power_w "$milliwatts"
+    for file in "${clocks[@]}"; do read_number "$file" && ((sum += value, ++found)); done
+    ((found)) && put cpu_mhz "$sum / $found"
+    [[ $gpu_load ]] && read_number "$gpu_load" && put gpu_pct "$value * 100"
+    for file in "${brakes[@]}"; do read_number "$file" && flag throttled "$value"; done
+    for file in "${overcurrent_counters[@]}"; do
+        read_number "$file" || continue
+        flag throttled "$value - ${counter_before[$file]:-$value}"
+        counter_before[$file]=$value
+    done
+    [[ $voltage_alarm ]] && read_number "$voltage_alarm" && flag undervoltage "$value"
+    [[ $firmware ]] && sample_firmware
+}
+
+# Raises flag $1 if $2 is not zero. Any one source may raise it.
+flag() { row[$1]=$((${row[$1]:-0} || ($2))); }
+
+# ---- Raspberry Pi firmware, which throttles without telling the kernel
+
+declare -A firmware_row
+
+find_firmware() {
+    [[ $board == pi* ]] || return
+    # The file is deprecated and logs a kernel warning, so it is the second choice.
+    for firmware in vcgencmd "$root/sys/devices/platform/soc/soc:firmware/get_throttled" ''; do
+        read_throttle_bits && break
+    done
+    [[ $firmware == vcgencmd && $board == pi5 ]] && read_pmic && pmic=1
+}
+
+read_throttle_bits() {
+    if [[ $firmware == vcgencmd ]]; then value=$(exec vcgencmd get_throttled 2>/dev/null); else read_line "$firmware"; fi
+    [[ $value =~ ^(throttled=0x)?([0-9a-fA-F]+)$ ]] && value=$((16#${BASH_REMATCH[2]}))
+}
+
+read_pmic() {
+    local word name rail sum=0
+    local -A milliamps millivolts
+    # Lines read `VDD_CORE_A current(7)=0.94657990A` and `VDD_CORE_V volt(15)=0.72097620V`.
+    for word in $(exec vcgencmd pmic_read_adc 2>/dev/null); do
+        case $word in
+            *_[AV]) name=${word%_?} ;;
+            current*=[0-9]*A) word=${word#*=}; printf -v "milliamps[$name]" %.0f "${word%A}e3" ;;
+            volt*=[0-9]*V) word=${word#*=}; printf -v "millivolts[$name]" %.0f "${word%V}e3" ;;
+        esac
+    done
+    [[ ${milliamps[VDD_CORE]} ]] || return
+    for rail in "${!milliamps[@]}"; do sum=$((sum + ${milliamps[$rail]} * ${millivolts[$rail]:-0})); done
+    firmware_row[power_w]=$((sum / 1000))
+    firmware_row[cpu_power_w]=$((milliamps[VDD_CORE] * millivolts[VDD_CORE] / 1000))
+}
+
+# Each question costs a process, so they are asked about once a second and at the end; rows between repeat the answers.
+sample_firmware() {
+    local name events=0
+    if ((now_us >= firmware_due_us || last_row)); then
+        firmware_due_us=$((now_us + 900000)) firmware_row=()
+        if read_throttle_bits; then
+            # Bits 16 to 19 remember bits 0 to 3 since boot: only one that is new belongs to this run.
+            events=$(((value & ~${throttle_bits:-$value}) >> 16)) throttle_bits=$value
+        fi
+        if [[ $firmware == vcgencmd && $(exec vcgencmd measure_clock arm 2>/dev/null) =~ \)=([0-9]+)$ ]]; then
+            firmware_row[cpu_mhz]=$((BASH_REMATCH[1] / 1000))
+        fi
+        [[ $pmic ]] && read_pmic
+    fi
+    for name in "${!firmware_row[@]}"; do put "$name" "${firmware_row[$name]}"; done
+    [[ $throttle_bits ]] || return
+    flag undervoltage "($throttle_bits | $events) & 0x1"
+    flag throttled "($throttle_bits | $events) & 0xe"
+}
+
+# ---- Output
+
+# Sets `json` to the arguments as JSON strings with commas between, leaving out empty ones.
+quote() {
+    local text
+    json=''
+    for text; do
+        text=${text//[![:print:]]/} text=${text//\\/\\\\}
+        [[ $text ]] && json+=${json:+, }\"${text//\"/\\\"}\"
+    done
+}
+
+print_text() { quote "$2"; printf '"%s": %s, ' "$1" "${json:-null}"; }
+print_list() { quote "${@:2}"; printf '"%s": [%s], ' "$1" "$json"; }
+
+print_description() {
+    local clock=${clocks[0]##*/} alarms=("${brakes[@]}" "${overcurrent_counters[@]}" "$voltage_alarm" "$firmware")
+    [[ $firmware == vcgencmd ]] && clock=vcgencmd
+    sample_temperature
+    printf '{'
+    print_text board "$board"
+    print_text model "$model"
+    print_text driver "$driver"
+    print_list drop_counters "${drop_counters[@]}" "${ethtool_counter:+ethtool: $ethtool_counter}"
+    print_list temp_sources "${zone_types[@]}"
+    print_list power_sources "${total_rails[@]}" "${pmic:+pmic_read_adc}"
+    print_list cpu_power_sources "${cpu_rails[@]}" "${pmic:+VDD_CORE}"
+    print_list throttle_sources "${alarms[@]#"$root"}"
+    print_text clock_source "$clock"
+    print_text gpu_source "${gpu_load#"$root"}"
+    printf '"temp_c": %s}\n' "${row[temp_c]:-null}"
+}
+
+# The counters come straight after the clock, and the slow sensors last, so that rates divide by the right time.
+sample() {
+    row=()
+    read_clock
+    [[ $interface ]] && sample_nic
+    sample_cpu
+    sample_memory
+    sample_process
+    sample_board
+    put time "$wall_us / 1000"
+    printf -v 'row[interval_s]' %.6f "${elapsed_us}e-6"
+}
+
+print_row() {
+    local name line=''
+    for name in "${columns[@]}"; do line+=,${row[$name]}; done
+    printf '%s\n' "${line#,}"
+}
+
+# Sleeps until the next row is due. Rows keep to a grid; after a stall they start a new one instead of catching up.
+await_row() {
+    local due_us=$((row_due_us + interval_us)) uptime seconds spent_us
+    ((due_us < now_us + interval_us / 2)) && due_us=$((now_us + interval_us))
+    row_due_us=$due_us
+    if [[ $stopwatch ]]; then
+        read -r uptime _ </proc/uptime
+        spent_us=$((10#${uptime/./} * 10000 - uptime_us))
+    else
+        spent_us=$((${EPOCHREALTIME/./} - wall_us))
+    fi
+    ((spent_us >= 0 && due_us - now_us - spent_us > 0 && !stopping)) || return
+    printf -v seconds %.6f "$((due_us - now_us - spent_us))e-6"
+    read -r -t "$seconds" -u "$alarm" _
+}
+
+main() {
+    # Nothing may leak in from variables of the same name in the environment.
+    driver='' model='' firmware='' pmic='' gpu_load='' voltage_alarm='' ethtool_counter='' short_counter=''
+    stopwatch='' throttle_bits='' kernel_lists_children='' newest_pid='' outer_reaped=''
+    stopping=0 last_row=0 memory_kb=0 wall_us=0 uptime_us=0 firmware_due_us=0 row_due_us=0
+    zones=() zone_types=() total_rails=() cpu_rails=() clocks=() brakes=() overcurrent_counters=() drop_counters=()
+    parse_arguments "$@"
+    find_board
+    find_temperature
+    find_rails
+    find_clocks_and_alarms
+    find_firmware
+    [[ $interface ]] && find_nic
+    [[ $describe ]] && { print_description; exit; }
+    start_clock
+    trap 'stopping=1; echo >&"$alarm"' TERM INT
+    [[ $pid ]] && find_process
+    sample
+    local rows=0 header=${columns[*]}
+    printf '%s\n' "${header// /,}"
+    until ((last_row)); do
+        await_row
+        # A signal that comes while a row is being read gets a row of its own, which holds every packet before it.
+        last_row=$((stopping || ++rows == count))
+        sample
+        print_row || exit
+    done
+    exit 0
+}
+
+main "$@"
