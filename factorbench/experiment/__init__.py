@@ -1,0 +1,1 @@
+"""The experiment file: its keys, its checks, and how it is read for each sensor."""

@@ -1,0 +1,205 @@
+"""The experiment file's top-level keys."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import Field, PrivateAttr, TypeAdapter, ValidationInfo, field_validator
+
+from factorbench.analysis.study import Goal, Level, Levels
+from factorbench.experiment.factors import Change, Control, Factor
+from factorbench.fields import AnyLevel, Count, LocalFile, Positive, Real, Section, Whole, suggestion
+from factorbench.traffic import AnyTraffic
+from factorbench.traffic.base import NoTraffic, Traffic
+from factorbench.workloads import AnyWorkload
+from factorbench.workloads.base import Workload
+
+WORKLOADS: Mapping[str, type[Workload]] = {kind.model_fields["type"].default: kind for kind in get_args(AnyWorkload)}
+TRAFFIC: Mapping[str, type[Traffic]] = {kind.model_fields["type"].default: kind for kind in get_args(AnyTraffic)}
+SEARCHED_METRIC = "max_pps"
+
+_TaggedWorkload = Annotated[AnyWorkload, Field(discriminator="type")]
+_TaggedTraffic = Annotated[AnyTraffic, Field(discriminator="type")]
+_AS_WORKLOAD: TypeAdapter[Workload] = TypeAdapter(_TaggedWorkload)
+_AS_TRAFFIC: TypeAdapter[Traffic] = TypeAdapter(_TaggedTraffic)
+
+
+class Response(Section):
+    metric: str = Field(min_length=1)
+    """The metric to judge by. `factorbench plan --list` names them all."""
+    goal: Goal
+    """Whether lower or higher is better."""
+    per: str | None = None
+    """A metric to divide it by, such as `power_w_mean`."""
+
+    @field_validator("goal", mode="before")
+    @classmethod
+    def _either_spelling(cls, goal: object) -> object:
+        return goal.lower().replace("ise", "ize") if isinstance(goal, str) else goal
+
+    @property
+    def column(self) -> str:
+        return f"{self.metric}_per_{self.per}" if self.per else self.metric
+
+
+class Design(Section):
+    resolution: Annotated[Whole, Field(ge=3)] | None = None
+    """Screen with the smallest fraction of at least this resolution."""
+    treatments: tuple[str, ...] = ()
+    """Run only these treatments, such as `[A, AB]`."""
+    exclude: tuple[dict[str, AnyLevel] | str, ...] = ()
+    """Combinations never to run or advise: levels by factor name, or a code such as `AB` for both high."""
+
+    @field_validator("resolution", mode="before")
+    @classmethod
+    def _roman(cls, resolution: object) -> object:
+        numerals = {"III": 3, "IV": 4, "V": 5, "VI": 6, "VII": 7}
+        return numerals.get(resolution.upper(), resolution) if isinstance(resolution, str) else resolution
+
+
+class Bounds(Section):
+    min: Real | None = None
+    """The advice must keep the metric at or above this."""
+    max: Real | None = None
+    """The advice must keep the metric at or below this."""
+
+
+class RateSearch(Section):
+    loss_pct: Annotated[Real, Field(ge=0, lt=100)] = 0
+    """The loss that a rate may have and still be held."""
+    min_pps: Positive = 100
+    """The lowest rate to try."""
+    max_pps: Positive | None = None
+    """The highest rate to try. By default the sensor's `line_pps_limit`."""
+    width_pct: Annotated[Positive, Field(lt=100)] = 5
+    """How close the bounds must come."""
+    seconds: Positive | None = None
+    """The length of a search trial. By default the traffic's, or 2."""
+    max_trials: Annotated[Whole, Field(ge=4, le=100)] = 20
+    """The most trials in one search."""
+
+
+class Recovery(Section):
+    wait: Positive = 300
+    """Seconds to wait for a sensor that is lost or rebooting, before it is set aside."""
+    silence: Positive = 60
+    """Seconds by which a device's answer may be late before the device counts as lost."""
+    power_cycle: LocalFile | None = None
+    """Ansible tasks that restart a lost sensor. They should be delegated to a host that can."""
+
+
+class Experiment(Section):
+    experiment: str = Field(pattern=r"^\w[\w .+-]{0,99}$")
+    """Its name, and its folder under `results/`: letters, digits, spaces and `._+-`."""
+    workload: _TaggedWorkload
+    """The program under trial."""
+    traffic: _TaggedTraffic = NoTraffic()
+    """The load that is offered to it."""
+    response: Response
+    """What "best" means."""
+    factors: tuple[Factor, ...] = Field(min_length=1)
+    """What is varied."""
+    controls: tuple[Control, ...] = ()
+    """What is held at one value in every trial."""
+    design: Design = Design()
+    """Which treatments round 1 runs."""
+    replicates: Count | None = None
+    """Independent set-ups of each treatment in round 1. By default chosen to fit `max_trials`."""
+    repeats: Count = 1
+    """Trials on one set-up. They are averaged."""
+    reset: Literal["restore", "reboot"] = "restore"
+    """How a sensor is reset before each set-up."""
+    alpha: Annotated[Real, Field(gt=0, lt=0.5)] = 0.05
+    """The significance level. Intervals have confidence 1 - alpha."""
+    max_rounds: Annotated[Count, Field(le=20)] | None = None
+    """The most rounds before the confirmation. 1 moves no level."""
+    max_trials: Count | None = None
+    """The most trials per sensor, with repeats, retries and the confirmation. By default what the design needs."""
+    min_gain: Annotated[Real, Field(ge=0)] = 0
+    """The smallest gain worth a change, in the response's units."""
+    limits: dict[str, Bounds] = Field(default_factory=dict)
+    """Bounds on other metrics, such as `{temp_c_max: {max: 80}}`."""
+    seed: Annotated[Whole, Field(ge=0)] = 1
+    """Seeds the run order and generated packets."""
+    sample_interval: Annotated[Real, Field(ge=0.05)] | None = None
+    """Seconds between samples. By default a fifth of the traffic's length, from 0.1 to 1."""
+    cool_down_c: Real | None = None
+    """Before each trial, wait up to `recovery.wait` seconds for the CPU to be at most this warm."""
+    rate_search: RateSearch | None = None
+    """Measure the loss-free rate of the baseline and the winner; `true` for the defaults.
+    With the response `max_pps` it sets up every search."""
+    inherit: str | None = Field(None, pattern=r"^\w[\w .+-]{0,99}$")
+    """An earlier experiment, whose best settings for each sensor become controls."""
+    recovery: Recovery = Recovery()
+    """What to do about a sensor that stops answering."""
+
+    _context: Mapping[str, Any] | None = PrivateAttr(None)
+
+    def model_post_init(self, context: Any) -> None:
+        # Levels can be paths too, and are validated when they are put into a section.
+        self._context = context
+
+    @field_validator("workload", "traffic", mode="before")
+    @classmethod
+    def _known_type(cls, section: Any, info: ValidationInfo) -> Any:
+        known = WORKLOADS if info.field_name == "workload" else TRAFFIC
+        if section is None or isinstance(section, str):
+            section = {"type": section or "none"}
+        if isinstance(section, Mapping) and "type" not in section:
+            raise ValueError(f"the key 'type' is missing. Use one of: {', '.join(known)}.")
+        if isinstance(section, Mapping) and str(section["type"]) not in known:
+            raise ValueError(f"unknown type '{section['type']}'. {suggestion(str(section['type']), known)}")
+        return section
+
+    @field_validator("rate_search", mode="before", json_schema_input_type=RateSearch | bool | None)
+    @classmethod
+    def _switched(cls, search: Any) -> Any:
+        if isinstance(search, bool | str):
+            return {} if TypeAdapter(bool).validate_python(search) else None
+        return search
+
+    @property
+    def has_traffic(self) -> bool:
+        return self.traffic.type != "none"
+
+    @property
+    def response_is_searched(self) -> bool:
+        return self.has_traffic and self.response.metric == SEARCHED_METRIC
+
+    @property
+    def changes(self) -> tuple[Control | Factor, ...]:
+        return (*self.controls, *self.factors)
+
+    def assignments(self, levels: Levels) -> Iterator[tuple[Control | Factor, Level]]:
+        """Every control with its value, then each factor in `levels` with its level."""
+        yield from ((control, control.value) for control in self.controls)
+        yield from ((factor, levels[factor.name]) for factor in self.factors if factor.name in levels)
+
+    def workload_at(self, levels: Levels) -> Workload:
+        values = self.workload.model_dump(exclude_unset=True) | {"type": self.workload.type}
+        for change, level in self.assignments(levels):
+            for option in _keys(change, "option"):
+                values = self.workload.with_option(values, option, level)
+        return _AS_WORKLOAD.validate_python(values, context=self._context)
+
+    def traffic_at(self, levels: Levels) -> Traffic:
+        values = self.traffic.model_dump(exclude_unset=True) | {"type": self.traffic.type}
+        for change, level in self.assignments(levels):
+            values |= dict.fromkeys(_keys(change, "traffic"), level)
+        return _AS_TRAFFIC.validate_python(values, context=self._context)
+
+    def workload_variants(self) -> list[Workload]:
+        """The workload at the baseline and with each option's other levels, one at a time."""
+        options = [factor for factor in self.factors if _keys(factor, "option")]
+        baseline = {factor.name: factor.screened[0] for factor in options}
+        others = ({**baseline, factor.name: level} for factor in options for level in factor.screened[1:])
+        return [self.workload_at(levels) for levels in (baseline, *others)]
+
+    def traffic_variants(self) -> list[Traffic]:
+        """The traffic under every combination of its factors' levels."""
+        varied = {factor.name: factor.screened for factor in self.factors if _keys(factor, "traffic")}
+        return [self.traffic_at(dict(zip(varied, mix, strict=True))) for mix in itertools.product(*varied.values())]
+
+
+def _keys(change: Change, kind: str) -> list[str]:
+    return [target.key for target in change.all_targets if target.kind == kind]

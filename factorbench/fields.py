@@ -1,0 +1,100 @@
+"""The building blocks of the experiment file's sections, tolerant of how YAML and Ansible deliver values."""
+
+import difflib
+import math
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+
+from factorbench.analysis.study import Level
+
+# "010" and "1.10" are left out: as numbers they would lose what the user typed.
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)((\.\d*[1-9]|\.0)?|(\.\d+)?[eE][-+]?\d{1,2})")
+_SWITCH = {"on": True, "yes": True, "true": True, "1": True, "off": False, "no": False, "false": False, "0": False}
+
+STORED: Mapping[str, Any] = {"folder": ""}
+"""The validation context of an experiment read back from results, whose files may be long gone."""
+
+
+def as_number(value: Any) -> Any:
+    """The number that a text such as "5" or "1e6" spells; anything else unchanged."""
+    if not (isinstance(value, str) and _NUMBER.fullmatch(value.strip())):
+        return value
+    if value.strip().lstrip("+-").isdigit():
+        return int(value)
+    number = float(value)
+    return int(number) if number.is_integer() and "e" in value.lower() else number
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def as_text(level: Level) -> str:
+    """A level as a program on the device is given it."""
+    return str(level).lower() if isinstance(level, bool) else str(level)
+
+
+def as_switch(level: Level) -> bool:
+    try:
+        return _SWITCH[as_text(level).lower()]
+    except KeyError:
+        raise ValueError(f"{level!r} is neither on nor off. Write true or false.") from None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest known one, or else all of them."""
+    choices = sorted(known)
+    near = difflib.get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean '{near[0]}'?" if near else f"Use one of: {', '.join(choices)}."
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"must be a number, but YAML read it as {as_text(value)}.")
+    return as_number(value)
+
+
+def _level(value: Any) -> Any:
+    if not isinstance(value, Level) or (isinstance(value, float) and not math.isfinite(value)):
+        raise ValueError(f"a level is a finite number, a text, true or false, not {value!r}. Quote it.")
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("a level cannot hold a NUL character.")
+    return value
+
+
+def _from_experiment_folder(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ""), path.expanduser())
+
+
+def _existing(path: Path, info: ValidationInfo) -> Path:
+    if info.context is not STORED and not path.exists():
+        raise ValueError(f"{path} does not exist. Relative paths start at the experiment file.")
+    return path
+
+
+Whole = Annotated[int, BeforeValidator(_number)]
+Count = Annotated[Whole, Field(ge=1)]
+Real = Annotated[float, BeforeValidator(_number), Field(allow_inf_nan=False)]
+Positive = Annotated[Real, Field(gt=0)]
+AnyLevel = Annotated[Level, BeforeValidator(_level)]
+LocalPath = Annotated[Path, AfterValidator(_from_experiment_folder)]
+LocalFile = Annotated[LocalPath, AfterValidator(_existing)]
+
+
+class Section(BaseModel):
+    """A mapping in the experiment file. A field's docstring is its entry in the reference."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if isinstance(data, Mapping):
+            unknown = [str(key) for key in data if key not in cls.model_fields]
+            if unknown:
+                raise ValueError(" ".join(f"unknown key '{k}'. {suggestion(k, cls.model_fields)}" for k in unknown))
+        return data

@@ -1,0 +1,74 @@
+"""The metrics that a trial can have, and the packet ledger."""
+
+from collections.abc import Mapping
+
+from factorbench import samples
+from factorbench.experiment.schema import SEARCHED_METRIC, Experiment
+
+LEDGER = {
+    "sent": "packets that the generator sent",
+    "processed": "packets that the workload handled; with no workload, that the kernel took in",
+    "kernel_drops": "packets dropped because the workload's buffer was full",
+    "unaccounted": "sent, less NIC drops, kernel drops and processed: left in a buffer, or lost on the way",
+    "loss_pct": "100 x (1 - processed / sent)",
+    "nic_drops_pct": "NIC drops, in % of sent",
+    "nic_drops_per_s": "NIC drops per second of traffic",
+    "kernel_drops_per_s": "kernel drops per second of traffic",
+    "processed_pps": "processed packets per second of traffic",
+    "cpu_us_per_packet": "the workload's CPU time per processed packet, in microseconds",
+    "cycles_per_packet": "the workload's CPU cycles per processed packet, where perf can count them",
+    "offered_pps": "the rate that the generator reached, in packets per second",
+    "offered_mbps": "the rate that the generator reached, in Mbit/s",
+    "rate_error_pct": "how far the generator was from the rate asked for, in %",
+    "drain_s": "seconds that the workload stayed busy after the last packet",
+    SEARCHED_METRIC: "the highest rate found to hold, in packets per second; as the response, each trial is a search",
+    "max_pps_upper": "the lowest rate found not to hold; empty when the generator or the line was the limit",
+}
+TIMING = {"duration_s": "seconds from the start of sampling to its end"}
+ROUTER = {
+    "router_packets": "packets that reached the dropper",
+    "router_drops": "packets that it dropped",
+    "router_drops_ideal": "drop_pct of the packets that reached it",
+}
+BEST_POSSIBLE = dict.fromkeys(
+    ("loss_pct", "nic_drops", "nic_drops_pct", "nic_drops_per_s", "kernel_drops", "kernel_drops_per_s"), 0.0
+) | {"missed_alerts": 0.0, "retransmits": 0.0}
+"""The floor of each metric that has one."""
+
+
+def known(experiment: Experiment) -> dict[str, str]:
+    """Every metric that the experiment's trials can have, but for those of the user's own commands."""
+    metrics = {**samples.METRICS, **TIMING}
+    for workload in experiment.workload_variants():
+        metrics |= workload.METRICS
+    if experiment.has_traffic:
+        metrics |= {**LEDGER, **experiment.traffic.METRICS}
+    if any(traffic.needs_router for traffic in experiment.traffic_variants()):
+        metrics |= ROUTER
+    return metrics
+
+
+def ledger(counts: Mapping[str, float]) -> dict[str, float]:
+    """Account for every packet sent. Empty where the generator counts none, as with TCP."""
+    sent = counts.get("sent")
+    if not sent:
+        return {}
+    nic_drops, kernel_drops = counts.get("nic_drops", 0), counts.get("kernel_drops", 0)
+    seconds = sent / counts["offered_pps"]
+    entries = {"nic_drops_pct": 100 * nic_drops / sent, "nic_drops_per_s": nic_drops / seconds}
+    if "kernel_drops" in counts:
+        entries["kernel_drops_per_s"] = kernel_drops / seconds
+    if "processed" not in counts:
+        return entries
+    processed = counts["processed"]
+    entries |= {
+        # A link's own chatter can lift processed above sent. That shows as a negative remainder, not as a gain.
+        "unaccounted": sent - nic_drops - kernel_drops - processed,
+        "loss_pct": max(0.0, 100 * (sent - processed) / sent),
+        "processed_pps": processed / seconds,
+    }
+    if processed and "pid_cpu_s" in counts:
+        entries["cpu_us_per_packet"] = 1e6 * counts["pid_cpu_s"] / processed
+    if processed and "cycles" in counts:
+        entries["cycles_per_packet"] = counts["cycles"] / processed
+    return entries

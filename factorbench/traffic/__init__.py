@@ -1,0 +1,6 @@
+"""The programs that can offer load."""
+
+from factorbench.traffic.base import NoTraffic
+from factorbench.traffic.tcpreplay import Tcpreplay
+
+AnyTraffic = NoTraffic | Tcpreplay

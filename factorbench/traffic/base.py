@@ -1,0 +1,109 @@
+"""What a traffic generator tells the trial loop. To add one, subclass `Traffic` and list it in this package."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from factorbench.fields import Positive, Real, Section
+from factorbench.jobs import Job, Output, Upload
+
+
+@dataclass(frozen=True)
+class Port:
+    """Where on the generator the traffic leaves."""
+
+    interface: str
+    files: str
+    """Holds the traffic's uploads."""
+    address: str
+    """The sensor's `traffic_address`, or empty."""
+    versions: Mapping[str, str]
+    """What each of `version_commands` printed."""
+
+
+@dataclass(frozen=True)
+class Stock:
+    """What the control host needs to make the files that traffic is sent from."""
+
+    cache: Path
+    seed: int
+    mtu: int
+
+
+class Traffic(Section):
+    type: str
+    pps: Positive | None = None
+    """Packets per second, or `inherited` for the rate that the inherited experiment found."""
+    seconds: Annotated[Positive, Field(le=86_400)] | None = None
+    """How long each trial's traffic lasts."""
+    drop_pattern: Literal["random", "regular"] = "random"
+    """How the router picks the packets that it drops."""
+    drop_pct: Annotated[Real, Field(ge=0, le=100)] | None = None
+    """The share of packets that the router drops on their way to the sensor."""
+    link_mbps: Positive | None = None
+    """The rate to which the router limits the link to the sensor."""
+
+    METRICS: ClassVar[Mapping[str, str]] = {}
+    """What `metrics` yields, with descriptions, beside the ledger's `sent` and `offered_pps`."""
+    ADDRESSED: ClassVar[bool] = False
+    """It goes through the IP stack to `traffic_address`. Other traffic is raw frames out of `send_interface`."""
+
+    @property
+    def needs_router(self) -> bool:
+        return self.drop_pct is not None or self.link_mbps is not None
+
+    def lacks(self, rate_is_searched: bool) -> str | None:
+        """What the section still needs, once factors have set their keys, as a message."""
+        return None
+
+    def programs(self) -> tuple[str, ...]:
+        """What must be installed on the generator."""
+        return ()
+
+    def sensor_programs(self) -> tuple[str, ...]:
+        return ()
+
+    def version_commands(self) -> Mapping[str, tuple[str, ...]]:
+        """For each of `programs`, a command that prints its version and fails where it is missing."""
+        return {program: (program, "--version") for program in self.programs()}
+
+    def advice(self, program: str) -> str:
+        """How to get a missing program."""
+        return "playbooks/prepare.yml installs it."
+
+    def uploads(self, stock: Stock) -> tuple[Upload, ...]:
+        return ()
+
+    def generator_files(self) -> tuple[str, ...]:
+        """Files that must already lie on the generator."""
+        return ()
+
+    def preparation(self, port: Port) -> tuple[tuple[str, str, str], ...]:
+        """Settings that the port needs, as (kind, key, value). Raises `FactorbenchError` where it cannot send."""
+        return ()
+
+    def server(self, address: str) -> Job | None:
+        """What must run on the sensor to receive it."""
+        return None
+
+    def longest_s(self, stock: Stock) -> float:
+        """An upper estimate of how long the job takes. Its deadline is set from this."""
+        raise NotImplementedError
+
+    def job(self, port: Port, stock: Stock) -> Job:
+        raise NotImplementedError
+
+    def metrics(self, output: Output) -> dict[str, float]:
+        """Read the ended job's output, or raise `TrialFailed`.
+
+        Gives `sent` and `offered_pps` where packets are counted, and `rate_error_pct`, the signed
+        distance from the rate asked for, where one was asked for. The trial loop judges that.
+        """
+        raise NotImplementedError
+
+
+class NoTraffic(Traffic):
+    type: Literal["none"] = "none"

@@ -1,0 +1,64 @@
+"""What a workload tells the trial loop. To add one, subclass `Workload` and list it in this package."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from factorbench.analysis.study import Level, Levels
+from factorbench.fields import Positive, Section
+from factorbench.jobs import Job, Output, Upload
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where on the sensor a trial takes place."""
+
+    interface: str
+    state: str
+    """factorbench's folder on the device."""
+    files: str
+    """Holds the workload's uploads."""
+    scratch: str
+    """An empty folder in `data_dir`, removed after the trial."""
+    levels: Levels
+
+
+class Workload(Section):
+    type: str
+    collect: str | None = None
+    """A shell command run after each trial. Its last line of output, a JSON object, adds metrics."""
+    data_dir: str | None = None
+    """Where on the sensor a trial's files go, in place of the inventory's `data_dir`."""
+    ready_timeout: Positive = 60
+    """Seconds to wait until the workload is ready."""
+    drain: Positive = 5
+    """Seconds that it may go on working off its buffers after the traffic. What is left then counts as lost."""
+
+    METRICS: ClassVar[Mapping[str, str]] = {}
+    """What `metrics` yields, with descriptions. `processed` and `kernel_drops` go into the packet ledger."""
+    CAPTURES: ClassVar[bool] = True
+    """It reads the capture interface, so it needs root and traffic, and runs until it is sent SIGTERM."""
+    SETTLE_S: ClassVar[float] = 0.1
+    """How long after the last packet it may still be handed more, as when a ring's block times out."""
+
+    def programs(self) -> tuple[str, ...]:
+        """What must be installed on the sensor."""
+        return ()
+
+    def version_commands(self, site: Site) -> Mapping[str, tuple[str, ...]]:
+        """For each of `programs`, a command that prints its version and fails where it is missing."""
+        return {program: (program, "--version") for program in self.programs()}
+
+    def uploads(self) -> tuple[Upload, ...]:
+        return ()
+
+    def with_option(self, values: Mapping[str, Any], option: str, level: Level) -> dict[str, Any]:
+        """This section's `values` with the target of `option: OPTION` at `level`."""
+        return {**values, option: level}
+
+    def job(self, site: Site) -> Job | None:
+        raise NotImplementedError
+
+    def metrics(self, output: Output, sent: Mapping[str, float]) -> dict[str, float]:
+        """Read the ended job's output, or raise `TrialFailed`. `sent` holds the traffic's metrics."""
+        raise NotImplementedError

@@ -1,0 +1,51 @@
+"""tcpdump writing to a file."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from factorbench.fields import Count
+from factorbench.jobs import Fault, Job, Output, TrialFailed
+from factorbench.workloads.base import Site, Workload
+
+
+class Tcpdump(Workload):
+    type: Literal["tcpdump"] = "tcpdump"
+    buffer_kib: Annotated[Count, Field(le=2_097_151)] = 2048
+    """The kernel's capture buffer (`-B`). Above 2,097,151 tcpdump fails or wraps."""
+    snaplen: Annotated[Count, Field(le=262_144)] = 262_144
+    """Bytes kept of each packet (`-s`)."""
+    immediate: bool = False
+    """Hand each packet over at once, not in blocks (`--immediate-mode`)."""
+    packet_buffered: bool = False
+    """Write each packet at once (`-U`)."""
+    nanoseconds: bool = False
+    """Keep time stamps to the nanosecond (`--nano`)."""
+    filter: str = ""
+    """A capture filter. Test packets that it rejects count as lost."""
+
+    # A part-filled block of the ring reaches tcpdump only when its one-second timeout ends.
+    SETTLE_S = 1.1
+
+    def programs(self) -> tuple[str, ...]:
+        return ("tcpdump",)
+
+    def job(self, site: Site) -> Job:
+        switches = {"--immediate-mode": self.immediate, "-U": self.packet_buffered, "--nano": self.nanoseconds}
+        argv = (
+            *("tcpdump", "-i", site.interface, "-Q", "in", "-n"),
+            # Debian's build would drop to a user who cannot write the folder.
+            *("-Z", "root", "-w", f"{site.scratch}/trial.pcap"),
+            *("-B", str(self.buffer_kib), "-s", str(self.snaplen)),
+            *(flag for flag, wanted in switches.items() if wanted),
+            *(("--", self.filter) if self.filter else ()),
+        )
+        return Job(argv, ready="listening on ")
+
+    def metrics(self, output: Output, sent: Mapping[str, float]) -> dict[str, float]:
+        counts = {what: n for n, what in re.findall(r"^(\d+) packets? (.+)$", output.stderr, re.MULTILINE)}
+        if not counts.keys() >= {"captured", "dropped by kernel"}:
+            raise TrialFailed(Fault.WORKLOAD, f"tcpdump gave no packet counts: {output.last_words}")
+        return {"processed": int(counts["captured"]), "kernel_drops": int(counts["dropped by kernel"])}
