@@ -1,0 +1,73 @@
+# make setup | demo [EXAMPLE=name] | lint | test | test-vm | lock
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := scripts/install_packages.bash
+
+# Debian packages. The heavy ones are installed only for the example or the tests that need them.
+BASE := ethtool iproute2 openssh-client openssh-server procps python3 python3-venv tcpdump tcpreplay
+GUEST := e2fsprogs mmdebstrap netcat-openbsd qemu-system-x86 qemu-utils
+FOR_dropper := iperf3 nftables
+FOR_flow-memory := suricata
+FOR_frame-sizes := wireshark-common
+FOR_interface := $(GUEST)
+FOR_sniffers := iperf3 python3-dpkt python3-scapy tshark
+FOR_suricata := suricata
+FOR_LINT := git shellcheck
+FOR_TESTS := $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf sudo sysstat
+
+# Tracked or new, and still there.
+FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
+TYPED = $(call FILES,'plugins/*.py' 'playbooks/callback_plugins/*.py' 'benchmarks/*.py')
+
+# ansible-lint and the tests look for ansible-playbook on the PATH.
+IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
+
+.PHONY: setup packages demo lint test test-vm lock
+.NOTPARALLEL:
+
+setup: packages .venv/factorbench.stamp
+
+packages:
+	@$(INSTALL) $(BASE)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/requirements.stamp: requirements.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt
+	@touch $@
+
+.venv/factorbench.stamp: pyproject.toml .venv/requirements.stamp
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation --editable .
+	@touch $@
+
+demo: setup
+	@$(INSTALL) $(BASE) $(FOR_$(EXAMPLE))
+	$(BIN)/factorbench demo $(if $(EXAMPLE),--example $(EXAMPLE))
+
+lint: setup
+	@$(INSTALL) $(FOR_LINT)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p factorbench
+	$(if $(TYPED),$(BIN)/mypy --explicit-package-bases $(TYPED))
+	$(IN_VENV) ANSIBLE_COLLECTIONS_PATH=playbooks/collections ansible-lint --offline </dev/null
+	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $(call FILES,'*.bash' '*.sh')
+
+test: lint
+	@$(INSTALL) $(FOR_TESTS)
+	$(IN_VENV) pytest
+
+test-vm: setup
+	@$(INSTALL) $(GUEST) iperf3
+	$(IN_VENV) pytest -m vm
+
+# Resolves pyproject.toml afresh in a scratch environment. .venv follows at the next make setup.
+lock:
+	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && \
+	$(PYTHON) -m venv "$$scratch" && \
+	"$$scratch/bin/pip" install --quiet --upgrade setuptools wheel --editable '.[dev]' && \
+	head -n 1 requirements.txt >"$$scratch/locked" && \
+	"$$scratch/bin/pip" freeze --all --exclude-editable --exclude pip >>"$$scratch/locked" && \
+	cp "$$scratch/locked" requirements.txt
