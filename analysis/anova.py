@@ -1,18 +1,24 @@
 """Analysis of variance for a factorial experiment, as a library (`analyse`) and as a script."""
 
 from dataclasses import replace
+from pathlib import Path
 
+import click
 import numpy as np
 from scipy import special
 
-from factorbench.analysis.anova_table import Anova, Method, Source, Term, probability, some, write_csv
+from factorbench.analysis.anova_table import Anova, Method, Source, Term, as_json, as_text, probability, some, write_csv
 from factorbench.analysis.checks import check_residuals
 from factorbench.analysis.least_squares import Model, ModelTerm, contrasts
-from factorbench.analysis.observations import Floats, Observations
+from factorbench.analysis.observations import Floats, Observations, parse_code
+from factorbench.analysis.script_options import ALPHA, Script, finite, print_json, print_text, table_options
 from factorbench.analysis.significance import holm, permutation_p, pseudo_standard_error
+from factorbench.analysis.study import BASELINE_CODE, MAX_FACTORS, Goal
+from factorbench.analysis.table_reader import DecimalMark
+from factorbench.analysis.trial_table import Request, TrialTable, read_trials
 from factorbench.errors import FactorbenchError
 
-__all__ = ["Anova", "Observations", "Term", "analyse", "write_csv"]
+__all__ = ["Anova", "Observations", "Term", "analyse", "surviving_codes", "write_csv"]
 
 _ROUNDING = 1e-11
 """Differences under this share of the response are floating-point error."""
@@ -97,6 +103,26 @@ def analyse(observations: Observations, alpha: float = 0.05) -> Anova:
     return replace(anova, warnings=(*_method_warnings(anova, model), *_design_warnings(anova, model)))
 
 
+def surviving_codes(anova: Anova, goal: Goal) -> list[str]:
+    """The treatments worth another round, best first: their term is significant, and they beat the baseline.
+
+    An interaction's sign does not say whether its treatment is any good, so the means are asked. Where a fraction
+    lacks the treatment or the baseline, only a main effect can survive, by its sign.
+    """
+    sign = 1 if goal == "maximize" else -1
+    means = {code: float(values.mean()) for code, values in anova.observations.by_treatment().items()}
+    by_term: dict[str, list[str]] = {}
+    for code in means:
+        by_term.setdefault("".join(letter for letter, _ in parse_code(code)), []).append(code)
+    gains: dict[str, float] = {}
+    for term in anova.significant:
+        if BASELINE_CODE in means and term.name in by_term:
+            gains |= {code: sign * (means[code] - means[BASELINE_CODE]) for code in by_term[term.name]}
+        elif len(term.name) == 1:
+            gains[term.name] = max(sign * effect for effect in term.level_effects or (term.effect or 0,))
+    return sorted((code for code in gains if gains[code] > 0), key=lambda code: -gains[code])
+
+
 def _cleaned(values: Floats, grain: float) -> Floats:
     return np.where(np.abs(values) <= grain, 0.0, values)
 
@@ -174,3 +200,92 @@ def _design_warnings(anova: Anova, model: Model) -> list[str]:
                     "Measure again in random order."
                 )
     return warnings
+
+
+def _count_warnings(observations: Observations, factors: int | None, repeats: int | None) -> list[str]:
+    """EdgeBench needed these counts. Here they are read from the table, and only compared."""
+    warnings = []
+    if factors is not None and factors != len(observations.letters):
+        warnings.append(f"The call says {factors} factors, and the table has {len(observations.letters)}.")
+    counts = sorted({len(values) for values in observations.by_treatment().values()})
+    if repeats is not None and counts != [repeats]:
+        warnings.append(f"The call says {repeats} rows per treatment, and the table has {some(counts)}.")
+    return warnings
+
+
+def _heading(anova: Anova, table: TrialTable, label: str | None) -> str:
+    observations = anova.observations
+    of_round = "round 1, " if table.setups[0].round else ""
+    lines = [
+        f"ANOVA of {table.response}{f' on {label}' if label else ''} ({of_round}observations: "
+        f"{len(observations.response):,}, treatments: {len(observations.by_treatment()):,})"
+    ]
+    for letter, name in table.factor_names.items():
+        lines.append(
+            f"  {letter} is {name}: {some(level for _, level in sorted(observations.level_labels[letter].items()))}"
+        )
+    return "\n".join(lines)
+
+
+def _write_files(anova: Anova, table: TrialTable, plots: Path | None, csv_path: Path | None) -> None:
+    if csv_path and csv_path.exists():
+        raise FactorbenchError(f"{csv_path}: the file exists, and is not overwritten. Give --csv a new name.")
+    try:
+        if plots:
+            # matplotlib takes longer to import than most analyses take to run.
+            from factorbench.analysis.effect_plots import write_plots
+
+            write_plots(anova, plots, table.response, table.factor_names, formats=("svg", "png"))
+        if csv_path:
+            write_csv(anova, csv_path)
+    except OSError as error:
+        raise FactorbenchError(f"{error.filename}: {error.strerror}. Choose a place that can be written.") from error
+
+
+@click.command(cls=Script, context_settings={"help_option_names": ["-h", "--help"]})
+@table_options
+@click.argument("factor_count", metavar="[FACTORS]", type=click.IntRange(1, MAX_FACTORS), required=False)
+@click.argument("repeats", metavar="[REPEATS]", type=click.IntRange(1), required=False)
+@click.argument("positional_alpha", metavar="[ALPHA]", type=ALPHA, callback=finite, required=False)
+@click.argument("label", metavar="[LABEL]", required=False)
+@click.option("--block", metavar="COLUMN", help="The column of blocks, if it is not named 'block'.")
+@click.option("--plots", type=click.Path(path_type=Path), metavar="DIR", help="Write figures here, as SVG and PNG.")
+@click.option("--csv", "csv_path", type=click.Path(path_type=Path), metavar="FILE", help="Write the table here too.")
+def main(
+    path: Path,
+    response: str,
+    factor_count: int | None,
+    repeats: int | None,
+    positional_alpha: float | None,
+    label: str | None,
+    factors: tuple[str, ...],
+    repeats_share_setup: bool,
+    goal: Goal,
+    maximize: bool,
+    alpha: float,
+    decimal: DecimalMark | None,
+    json_wanted: bool,
+    block: str | None,
+    plots: Path | None,
+    csv_path: Path | None,
+) -> None:
+    """Find which factors in CSV change RESPONSE: a column's name, or two header rows' as in kerndrop,sum.
+
+    CSV is a run's trials.csv, a plain table or EdgeBench's results. The four optional arguments are EdgeBench's.
+    The last line lists the significant treatments that beat the baseline, or is NONE.
+    """
+    goal = "maximize" if maximize else goal
+    table = read_trials(Request(path, response, factors, block, decimal, repeats_share_setup))
+    anova = analyse(table.observations(), positional_alpha or alpha)
+    counts = _count_warnings(anova.observations, factor_count, None if repeats_share_setup else repeats)
+    warnings, survivors = [*anova.warnings, *counts], surviving_codes(anova, goal)
+    _write_files(anova, table, plots, csv_path)
+    if json_wanted:
+        print_json(table, as_json(anova) | {"factors": table.factor_names}, warnings, survivors)
+    else:
+        rule = f"significant, and {'above' if goal == 'maximize' else 'below'} the baseline"
+        print_text(table, f"{_heading(anova, table, label)}\n\n{as_text(anova)}", warnings, rule, survivors)
+
+
+if __name__ == "__main__":
+    main()

@@ -64,7 +64,7 @@ def _equal_variance(model: Model, response: Floats, residuals: Floats) -> Check 
     means = (np.bincount(cells, response) / sizes)[repeated].round(9)
     if len(means) < 6 or not np.ptp(spreads) or not np.ptp(means):
         return None
-    correlation = np.corrcoef(stats.rankdata([spreads, means], axis=1))[0, 1]
+    correlation = float(np.corrcoef(stats.rankdata([spreads, means], axis=1))[0, 1])
     return Check("equal variance", "Spearman, spread against mean", _correlation_p(correlation, len(means) - 2))
 
 

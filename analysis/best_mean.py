@@ -1,0 +1,248 @@
+"""Ranks the level combinations of a table by their mean, and says how sure each lead is."""
+
+import math
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean, variance
+
+import click
+from scipy import special
+
+from factorbench.analysis.anova_table import aligned, figure, probability, wrapped
+from factorbench.analysis.script_options import Script, finite, print_json, print_text, table_options
+from factorbench.analysis.study import BASELINE_CODE, Goal, Limit
+from factorbench.analysis.table_reader import DecimalMark
+from factorbench.analysis.trial_table import Measured, Request, read_trials
+
+_LIMIT = re.compile(r"\s*(.+?)\s*(<=|>=)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*")
+_ROWS_SHOWN = 40
+
+
+@dataclass(frozen=True)
+class Entry:
+    code: str
+    levels: Mapping[str, str]
+    setups: int
+    mean: float
+    interval: tuple[float, float] | None
+    gain: float | None
+    """Over the target, or else the baseline. Positive is better."""
+    p: float | None
+    """Of a gain this far above the least that counts, allowing for every combination that was tried."""
+    sure: bool
+    beats: bool
+    """By its mean alone, and within the limits."""
+    broken_limits: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    entries: tuple[Entry, ...]
+    """Best first, with those that break a limit last."""
+    reference: float | None
+    """The target, or else the baseline's mean."""
+
+    @property
+    def best(self) -> Entry | None:
+        return None if self.entries[0].broken_limits else self.entries[0]
+
+    @property
+    def survivors(self) -> list[str]:
+        if self.reference is None:
+            return [self.best.code] if self.best else []
+        return list(dict.fromkeys(entry.code for entry in self.entries if entry.beats))
+
+
+@dataclass(frozen=True)
+class _Mean:
+    value: float
+    count: int = 0
+    variance: float | None = 0.0
+    """Of the mean, not of one value. None when nothing was replicated."""
+    df: int = 1
+
+
+def rank(
+    setups: Sequence[Measured],
+    goal: Goal = "minimize",
+    target: float | None = None,
+    min_gain: float = 0.0,
+    limits: Sequence[Limit] = (),
+    alpha: float = 0.05,
+) -> Ranking:
+    groups: dict[Hashable, list[Measured]] = {}
+    for setup in setups:
+        groups.setdefault(setup.combination, []).append(setup)
+    means = _means({key: [setup.value for setup in group] for key, group in groups.items()})
+    baseline = next((key for key, group in groups.items() if not group[0].treatment), None)
+    reference = means.get(baseline) if target is None else _Mean(target)
+    tried = len(groups) - (target is None)
+    sign = 1 if goal == "maximize" else -1
+
+    entries = []
+    for key, group in groups.items():
+        mean, broken = means[key], _broken(group, limits)
+        gain = p = None
+        if reference and reference is not mean:
+            gain = sign * (mean.value - reference.value) + 0
+            p = _p(gain - min_gain, mean, reference)
+            # Bonferroni, so that the luckiest of many is not taken for a win.
+            p = None if p is None else min(1.0, p * tried)
+        beats = gain is not None and gain > 0 and gain >= min_gain and not broken
+        sure = beats and p is not None and p <= alpha
+        first = group[0]
+        entries.append(
+            Entry(
+                first.code, first.levels, len(group), mean.value, _interval(mean, alpha), gain, p, sure, beats, broken
+            )
+        )
+    entries.sort(key=lambda e: (bool(e.broken_limits), -sign * e.mean, e.code != BASELINE_CODE, len(e.code), e.code))
+    return Ranking(tuple(entries), reference.value if reference else None)
+
+
+def _means(groups: Mapping[Hashable, Sequence[float]]) -> dict[Hashable, _Mean]:
+    """A combination that was measured once borrows the others' variance."""
+    own = {key: variance(values) for key, values in groups.items() if len(values) > 1}
+    df = sum(len(values) - 1 for values in groups.values())
+    pooled = sum(own[key] * (len(groups[key]) - 1) for key in own) / df if df else None
+    return {
+        key: _Mean(fmean(values), len(values), own[key] / len(values), len(values) - 1)
+        if key in own
+        else _Mean(values[0], 1, pooled, df)
+        for key, values in groups.items()
+    }
+
+
+def _interval(mean: _Mean, alpha: float) -> tuple[float, float] | None:
+    if mean.variance is None:
+        return None
+    half_width = float(special.stdtrit(mean.df, 1 - alpha / 2)) * math.sqrt(mean.variance)
+    return mean.value - half_width, mean.value + half_width
+
+
+def _p(excess: float, mean: _Mean, reference: _Mean) -> float | None:
+    """Two-sided, by Welch's test. A shortfall is 1: only gains are in question."""
+    if mean.variance is None or reference.variance is None:
+        return None
+    if excess <= 0:
+        return 1.0
+    total = mean.variance + reference.variance
+    if not total:
+        # Equal values, such as no loss in every trial, leave no t. Count how seldom chance would order them so.
+        orders = math.comb(mean.count + reference.count, mean.count) if reference.count else 1 << mean.count
+        return 2 / orders
+    df = 1 / ((mean.variance / total) ** 2 / mean.df + (reference.variance / total) ** 2 / reference.df)
+    return 2 * float(special.stdtr(df, -excess / math.sqrt(total)))
+
+
+def _broken(group: Sequence[Measured], limits: Sequence[Limit]) -> tuple[str, ...]:
+    broken = []
+    for limit in limits:
+        values = [value for setup in group for value in setup.metrics[limit.metric]]
+        if not values:
+            broken.append(f"{limit.metric} unknown")
+        elif limit.max is not None and max(values) > limit.max:
+            broken.append(f"{limit.metric} {max(values):g} > {limit.max:g}")
+        elif limit.min is not None and min(values) < limit.min:
+            broken.append(f"{limit.metric} {min(values):g} < {limit.min:g}")
+    return tuple(broken)
+
+
+def _as_text(ranking: Ranking, alpha: float) -> str:
+    factors = list(ranking.entries[0].levels)
+    rows = [["code", *factors, "n", "mean", f"{100 * (1 - alpha):g}% interval", "gain", "p", ""]]
+    for entry in ranking.entries[:_ROWS_SHOWN]:
+        outcome = "; ".join(entry.broken_limits) or ("sure" if entry.sure else "not sure" if entry.beats else "")
+        interval = " to ".join(map(figure, entry.interval or ()))
+        figures = [str(entry.setups), figure(entry.mean), interval, figure(entry.gain), probability(entry.p)]
+        rows.append([entry.code, *entry.levels.values(), *figures, outcome])
+    hidden = len(ranking.entries) - _ROWS_SHOWN
+    return aligned(rows) + (f"\n... and {hidden:,} more, which --json lists." if hidden > 0 else "")
+
+
+def _conclusion(ranking: Ranking, against: str, may_share_setups: bool) -> str:
+    best = ranking.best
+    if best is None:
+        return "No combination keeps to the limits."
+    levels = ", ".join(f"{name}={level}" for name, level in best.levels.items())
+    lead = f"Best mean: {best.code}{f' ({levels})' if levels else ''}, {figure(best.mean)}."
+    if ranking.reference is None:
+        return f"{lead} With no target and no baseline (N) in the table, nothing says that it is a gain."
+    if not best.beats:
+        return f"{lead} Nothing beats {against}."
+    if best.p is None:
+        sureness = "but with one set-up each there is no telling that from noise"
+    elif not best.sure:
+        sureness = f"but that may be noise (p {probability(best.p)})"
+    else:
+        caveat = ", if its rows are separate set-ups" if may_share_setups else ""
+        sureness = f"which is more than noise (p {probability(best.p)}){caveat}"
+    return f"{lead} It beats {against}, {sureness}. The best of several means flatters: measure it again."
+
+
+def _limits(_context: click.Context, _parameter: click.Parameter, texts: Sequence[str]) -> list[Limit]:
+    limits = []
+    for text in texts:
+        if not (match := _LIMIT.fullmatch(text)):
+            raise click.BadParameter(
+                f"{text!r} is not METRIC<=X or METRIC>=X. Quote it for the shell: 'temp_c_max<=80'."
+            )
+        metric, relation, bound = match.groups()
+        limits.append(Limit(metric, max=float(bound)) if relation == "<=" else Limit(metric, min=float(bound)))
+    return limits
+
+
+@click.command(cls=Script, context_settings={"help_option_names": ["-h", "--help"]})
+@table_options
+@click.argument("target", metavar="[TARGET_TO_BEAT]", type=float, callback=finite, required=False)
+@click.option("--min-gain", type=click.FloatRange(0), callback=finite, default=0.0, help="The least gain that counts.")
+@click.option("--limit", "limits", multiple=True, callback=_limits, metavar="METRIC<=X", help="Or >=. May be repeated.")
+def main(
+    path: Path,
+    response: str,
+    target: float | None,
+    factors: tuple[str, ...],
+    repeats_share_setup: bool,
+    goal: Goal,
+    maximize: bool,
+    alpha: float,
+    decimal: DecimalMark | None,
+    json_wanted: bool,
+    min_gain: float,
+    limits: list[Limit],
+) -> None:
+    """Rank the level combinations in CSV by their mean RESPONSE, against TARGET_TO_BEAT or else the baseline.
+
+    The last line lists the codes whose mean beats it, or is NONE. Put -- before a negative target.
+    """
+    goal = "maximize" if maximize else goal
+    metrics = tuple(limit.metric for limit in limits)
+    table = read_trials(Request(path, response, factors, None, decimal, repeats_share_setup, metrics, all_rounds=True))
+    ranking = rank(table.setups, goal, target, min_gain, limits, alpha)
+    against = f"the {'baseline' if target is None else 'target'} of {figure(ranking.reference)}"
+    against += f" by {figure(min_gain)} or more" if min_gain else ""
+    conclusion = _conclusion(ranking, against, table.may_share_setups)
+    warnings = []
+    if len({setup.round for setup in table.setups}) > 1:
+        warnings.append("These means pool rounds, with no allowance for drift. The run's verdict.json has that.")
+    if json_wanted:
+        result = {
+            "goal": goal,
+            "target": target,
+            "reference": ranking.reference,
+            "conclusion": conclusion,
+            "best": ranking.best and asdict(ranking.best),
+            "ranking": [asdict(entry) for entry in ranking.entries],
+        }
+        print_json(table, result, warnings, ranking.survivors)
+        return
+    heading = f"Means of {table.response}, {'highest' if goal == 'maximize' else 'lowest'} first"
+    body = f"{heading}\n\n{_as_text(ranking, alpha)}\n\n{wrapped(conclusion)}"
+    rule = "the best mean" if ranking.reference is None else f"means that beat {against}, sure or not"
+    print_text(table, body, warnings, rule, ranking.survivors)
+
+
+if __name__ == "__main__":
+    main()
