@@ -1,5 +1,6 @@
 """Seeded UDP traffic, written as a capture to be replayed in a loop."""
 
+import itertools
 import math
 import random
 import struct
@@ -10,8 +11,9 @@ from pathlib import Path
 import dpkt
 
 from factorbench.errors import FactorbenchError
-from factorbench.packets import cache
+from factorbench.packets import cache, files
 from factorbench.packets.capture import Capture
+from factorbench.packets.frames import IPV4, NOBODY, checksum
 
 ALERT_MARKER = b"FACTORBENCH-ALERT"
 
@@ -23,10 +25,9 @@ MOST_SOURCES = _NETWORK.num_addresses
 _FEWEST_PACKETS = 2000
 _MOST_PACKETS = 4_000_000
 _MOST_BYTES = 2**31
+_GAP_US = 100  # Nominal: the generator sets the rate.
 _FORMAT = 1  # Part of the file name: raise it when the same parameters come to give other bytes.
 
-# Locally administered unicast addresses. A sensor sees frames for another host, and neither answers nor forwards them.
-_ETHERNET = bytes.fromhex("02fb00000002 02fb00000001 0800")
 _DESTINATION = _NETWORK[-2].packed
 _PORTS = (50000, 9)  # The discard service, for which no IDS has a parser.
 _HEADERS = 14 + 20 + 8
@@ -44,15 +45,11 @@ def generate(folder: Path, *, size: tuple[int, int], sources: int, seed: int, al
     path, record = folder.absolute() / f"{name}.pcap", folder / f"{name}.json"
     if (known := cache.recall(record)) and known.path == path:
         return known
-    total = 0
+    frames = _frames(packets, size, sources, seed, alert_every)
     with cache.workspace(folder) as work:
-        with (work / path.name).open("wb") as file:
-            file.write(bytes(dpkt.pcap.LEFileHdr(snaplen=65535)))
-            for index, frame in enumerate(_frames(packets, size, sources, seed, alert_every)):
-                file.write(struct.pack("<4I", *divmod(index * 100, 1_000_000), len(frame), len(frame)) + frame)
-                total += len(frame)
+        totals = files.write(work / path.name, zip(itertools.count(0, _GAP_US), frames))
         (work / path.name).replace(path)
-    return cache.remember(record, Capture(path, packets, total, cache.sha256(path)))
+    return cache.remember(record, Capture(path, *totals, cache.sha256(path)))
 
 
 def _packet_count(size: tuple[int, int], sources: int, alert_every: int) -> int:
@@ -95,10 +92,5 @@ def _frame(addresses: bytes, identification: int, payload: bytes) -> bytes:
     udp = struct.pack("!3H", *_PORTS, length)
     pseudo_header = addresses + struct.pack("!2H", dpkt.ip.IP_PROTO_UDP, length)
     return b"".join(
-        (_ETHERNET, ip, _checksum(ip + addresses), addresses, udp, _checksum(pseudo_header + udp + payload), payload)
+        (NOBODY, IPV4, ip, checksum(ip + addresses), addresses, udp, checksum(pseudo_header + udp + payload), payload)
     )
-
-
-def _checksum(data: bytes) -> bytes:
-    """RFC 1071's sum is the remainder by 0xFFFF, which is far quicker. It is never 0, which to UDP means "none"."""
-    return (0xFFFF - (int.from_bytes(data) << 8 * (len(data) % 2)) % 0xFFFF).to_bytes(2)

@@ -1,0 +1,135 @@
+"""Turns a captured packet into Ethernet frames that a link of a given MTU carries.
+
+tcprewrite 4.4.3 cannot be relied on for this: it stops at a VLAN tag and at Linux cooked v2, fails on cooked v1 and
+raw IP, and its IPv6 fragments overshoot the size that suits IPv4.
+"""
+
+import struct
+from collections.abc import Callable, Iterator
+from enum import Enum
+
+from factorbench.packets.files import ETHERNET
+
+# Locally administered unicast addresses. A sensor sees frames for another host, and neither answers nor forwards them.
+NOBODY = bytes.fromhex("02fb00000002 02fb00000001")
+IPV4, _IPV6 = b"\x08\x00", b"\x86\xdd"
+_VLAN = b"\x81\x00"
+_TAGS = (_VLAN, b"\x88\xa8", b"\x91\x00")
+_HOP_BY_HOP, _ROUTING, _FRAGMENT, _DESTINATION_OPTIONS = 0, 43, 44, 60
+
+
+class Repair(Enum):
+    """Each value is the note that users read, with a place for the number of packets."""
+
+    REFRAMED = "Gave {} a new Ethernet header in place of a Linux cooked, loopback or missing one."
+    PADDED = "Padded {} that a snap length had cut, with zeros, to the length on the wire."
+    FRAGMENTED = "Split {} longer than the MTU into IP fragments."
+    TRIMMED = "Took a trailer beyond the MTU, such as a CRC, off {}."
+    CUT = "Cut {} to the MTU, where IP fragments were not possible."
+    LEFT_OUT = "Left out {} too short to hold a link header."
+
+
+def checksum(data: bytes) -> bytes:
+    """RFC 1071's sum is the remainder by 0xFFFF, which is far quicker. It is never 0, which to UDP means "none"."""
+    return (0xFFFF - (int.from_bytes(data) << 8 * (len(data) % 2)) % 0xFFFF).to_bytes(2)
+
+
+def _from_ip(packet: bytes) -> bytes:
+    return NOBODY + (_IPV6 if packet[0] >> 4 == 6 else IPV4) + packet if packet else b""
+
+
+def _from_cooked(packet: bytes, protocol_at: int, header: int) -> bytes:
+    if len(packet) < header:
+        return b""
+    protocol = packet[protocol_at : protocol_at + 2]
+    if int.from_bytes(protocol) < 0x600:  # Linux's own numbers, for frames such as 802.2 that carry a length instead.
+        protocol = min(len(packet) - header, 1500).to_bytes(2)
+    return NOBODY + protocol + packet[header:]
+
+
+# By the numbers of tcpdump.org's list of link types.
+TO_ETHERNET: dict[int, Callable[[bytes], bytes]] = {
+    ETHERNET: lambda packet: packet,
+    113: lambda packet: _from_cooked(packet, protocol_at=14, header=16),
+    276: lambda packet: _from_cooked(packet, protocol_at=0, header=20),
+    **dict.fromkeys((12, 14, 101, 228, 229), _from_ip),
+    **dict.fromkeys((0, 108), lambda packet: _from_ip(packet[4:])),
+}
+
+
+def repair(link: int, wire: int, packet: bytes, mtu: int, number: int) -> tuple[list[bytes], list[Repair]]:
+    """The frames to send for the `number`th packet of a capture, and what had to be done to get them."""
+    if link == ETHERNET and 20 <= len(packet) == wire <= mtu + 14:
+        return [packet], []
+    frame = TO_ETHERNET[link](packet)
+    # Linux discards a tagged frame unless two bytes follow the inner type.
+    if len(frame) < (20 if frame[12:14] in _TAGS else 14):
+        return [], [Repair.LEFT_OUT]
+    repairs = [] if link == ETHERNET else [Repair.REFRAMED]
+    if wire > len(packet):
+        frame += bytes(wire - len(packet))
+        repairs.append(Repair.PADDED)
+    # A packet socket allows four bytes more for an 802.1Q tag, and for no other.
+    limit = mtu + 14 + 4 * (frame[12:14] == _VLAN)
+    if len(frame) <= limit:
+        return [frame], repairs
+    start = 14
+    while frame[start - 2 : start] in _TAGS:
+        start += 4
+    header, body, room = frame[:start], frame[start:], limit - start
+    pieces = []
+    if header.endswith(IPV4) and len(body) >= 20 and body[0] >> 4 == 4:
+        pieces = _split_ipv4(body, room)
+    elif header.endswith(_IPV6) and len(body) >= 40:
+        pieces = _split_ipv6(body, room, number)
+    if not pieces:
+        return [frame[:limit]], [*repairs, Repair.CUT]
+    return [header + piece for piece in pieces], [*repairs, Repair.FRAGMENTED if pieces[1:] else Repair.TRIMMED]
+
+
+def _slices(payload: bytes, room: int, offset: int, more: bool) -> Iterator[tuple[int, bool, bytes]]:
+    """Offset, "more fragments" and bytes of each fragment; none if IP cannot express them."""
+    step = room // 8 * 8
+    if step > 0 and offset + len(payload) <= 0xFFFF:
+        for at in range(0, len(payload), step):
+            yield offset + at, more or at + step < len(payload), payload[at : at + step]
+
+
+def _split_ipv4(packet: bytes, room: int) -> list[bytes]:
+    length, flags = struct.unpack_from("!2xH2xH", packet)
+    packet = packet[: length or None]  # With segmentation offload, a sender's capture may state no length.
+    size = (packet[0] & 0xF) * 4
+    if not 20 <= size <= len(packet):
+        return []
+    if len(packet) <= room:
+        return [packet]
+    pieces = []
+    for offset, more, data in _slices(packet[size:], room - size, (flags & 0x1FFF) * 8, bool(flags & 0x2000)):
+        # "Don't fragment" is cleared, as no fragment may carry it.
+        front = struct.pack("!2sH2sH2s", packet, size + len(data), packet[4:6], more << 13 | offset // 8, packet[8:10])
+        pieces.append(front + checksum(front + packet[12:size]) + packet[12:size] + data)
+    return pieces
+
+
+def _split_ipv6(packet: bytes, room: int, identification: int) -> list[bytes]:
+    if length := int.from_bytes(packet[4:6]):
+        packet = packet[: 40 + length]
+    if len(packet) <= room:
+        return [packet]
+    # RFC 8200, 4.5: every fragment repeats the headers up to the last one that routers read.
+    next_at, end = kept_next_at, kept = 6, 40
+    while packet[next_at] in (_HOP_BY_HOP, _ROUTING, _DESTINATION_OPTIONS) and end + 2 <= len(packet):
+        kind, next_at, end = packet[next_at], end, end + 8 * (packet[end + 1] + 1)
+        if kind != _DESTINATION_OPTIONS or packet[next_at] == _FRAGMENT:
+            kept_next_at, kept = next_at, end
+    header, payload = bytearray(packet[:kept]), packet[kept:]
+    following, flags = header[kept_next_at], 0
+    if following == _FRAGMENT and len(payload) >= 8:
+        following, flags, identification = struct.unpack_from("!BxHI", payload)
+        payload = payload[8:]
+    header[kept_next_at] = _FRAGMENT
+    pieces = []
+    for offset, more, data in _slices(payload, room - kept - 8, flags & 0xFFF8, bool(flags & 1)):
+        header[4:6] = (kept - 40 + 8 + len(data)).to_bytes(2)
+        pieces.append(bytes(header) + struct.pack("!BxHI", following, offset | more, identification % 2**32) + data)
+    return pieces
