@@ -1,0 +1,84 @@
+"""Picks the settings to put forward: the best expected, less every change that does not earn its place."""
+
+import numpy as np
+
+from factorbench.analysis.beliefs import Beliefs
+from factorbench.analysis.space import Floats, Points
+
+AS_GOOD = 0.01
+"""The share of the total gain that may be given up for smaller levels."""
+# In posterior standard deviations. The weaker bar applies when nothing clears the first: the confirmation's
+# trials are set aside anyway, and it decides.
+_EVIDENCE = (1.8, 1.0)
+_STARTS = 8
+
+
+def incumbent(beliefs: Beliefs) -> Points:
+    """The baseline when nothing is thought to beat it."""
+    beliefs = beliefs.proven()
+    space = beliefs.space
+    best = _best_expected(beliefs)
+    if best is None:
+        return space.baseline
+    if space.required and not (beliefs.points == space.baseline).all(axis=1).any():
+        # Chosen treatments that leave out the baseline: only the confirmation can compare them with it.
+        return best
+    for evidence in _EVIDENCE:
+        point = _without_idle_factors(beliefs, best, evidence)
+        if (point != space.baseline).any():
+            return _stepped_back(beliefs, point)
+    return space.baseline
+
+
+def _best_expected(beliefs: Beliefs) -> Points | None:
+    seen = np.unique(beliefs.cost.data.points, axis=0)
+    costs = beliefs.expected().at(seen)[0]
+    starts = seen[np.argsort(costs, kind="stable")[: min(_STARTS, int(np.isfinite(costs).sum()))]]
+    if not len(starts):
+        return None
+    ends, costs = beliefs.expected(len(starts)).descend(starts)
+    return np.asarray(ends[np.argmin(costs + 1e-9 * beliefs.space.change(ends))])
+
+
+def _costs(beliefs: Beliefs, points: Points) -> Floats:
+    """On the model's scale. The baseline is always there to fall back on, even where it may not be searched."""
+    costs = beliefs.expected().at(points)[0]
+    fallback = (points == beliefs.space.baseline).all(axis=1) & np.isinf(costs)
+    return np.asarray(np.where(fallback & bool(beliefs.space.required), beliefs.cost.mean().at(points)[0], costs))
+
+
+def _without_idle_factors(beliefs: Beliefs, point: Points, evidence: float) -> Points:
+    """Puts factors back to their baseline, weakest first, until each one left is shown to help."""
+    baseline = beliefs.space.baseline
+    while len(moved := np.flatnonzero(point != baseline)):
+        options = np.tile(point, (len(moved) + 1, 1))
+        options[np.arange(1, len(options)), moved] = baseline[moved]
+        costs, covariance = _costs(beliefs, options), beliefs.cost.covariance(options)
+        doubt = np.sqrt(np.maximum(np.diag(covariance)[1:] + covariance[0, 0] - 2 * covariance[0, 1:], 1e-12))
+        if np.isinf(costs[0]):
+            break
+        shown = (costs[1:] - costs[0]) / doubt
+        if shown.min() >= evidence:
+            break
+        point = options[1 + shown.argmin()]
+    return point
+
+
+def _stepped_back(beliefs: Beliefs, point: Points) -> Points:
+    """Takes the cheapest step towards the baseline, again and again, while the loss stays within `AS_GOOD`."""
+    space, warp, objective = beliefs.space, beliefs.cost.warp, beliefs.expected()
+    best = float(warp.undo(objective.at(point[None])[0])[0])
+    gain = float(warp.undo(beliefs.cost.mean().at(space.baseline[None])[0])[0]) - best
+    if not gain > 0:
+        return point
+    ceiling, current = best + AS_GOOD * gain, best
+    while True:
+        options = np.vstack([space.lines(point, place) for place in np.flatnonzero(point != space.baseline).tolist()])
+        saved = space.change(point) - space.change(options)
+        costs = objective.at(options)[0]
+        costs = np.where(np.isinf(costs), np.inf, warp.undo(costs))
+        open_ = np.flatnonzero((saved > 1e-9) & (costs <= ceiling) & (options != space.baseline).any(axis=1))
+        if not len(open_):
+            return point
+        step = open_[np.argmin((np.maximum(costs[open_] - current, 0) + 1e-6 * gain) / saved[open_])]
+        point, current = options[step], costs[step]

@@ -1,0 +1,173 @@
+"""The settings that may be tried, as a grid: a point holds one index into each factor's levels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import floor, log10
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from factorbench.analysis.study import Factor, Level, Levels
+
+Floats = NDArray[np.float64]
+Points = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Reach = Literal["at", "above", "below"]
+
+_GRID_STEPS = 40
+# Settings mostly act by ratios. A linear share keeps the top of a wide range from being a single step.
+_LINEAR_SHARE = 0.15
+
+
+def is_numeric(factor: Factor) -> bool:
+    return not any(isinstance(level, bool | str) for level in factor.levels)
+
+
+def reach_of(factor: Factor, level: Level) -> Reach:
+    """Which way leads on from a level, away from the baseline."""
+    if not is_numeric(factor) or level == factor.levels[0]:
+        return "at"
+    return "above" if float(level) > float(factor.levels[0]) else "below"
+
+
+def reaches(level: Level, limit: Level, reach: Reach) -> bool:
+    if reach == "at":
+        return level == limit
+    return float(level) >= float(limit) if reach == "above" else float(level) <= float(limit)
+
+
+def is_excluded(factor: Factor, level: Level, named: Level) -> bool:
+    """Whether an exclusion that names a level of this factor covers `level`.
+
+    A moved level is only a variant of `high`, and has its code, so it inherits what is forbidden to `high`.
+    """
+    if factor.span is None or isinstance(named, str):
+        return level == named
+    if factor.levels[1:] == (named,):
+        return level != factor.levels[0] and reach_of(factor, level) == reach_of(factor, named)
+    return reaches(level, named, reach_of(factor, named))
+
+
+@dataclass(frozen=True)
+class Axis:
+    factor: Factor
+    levels: tuple[Level, ...]
+    positions: Floats | None
+    """Where each level lies between 0 and 1. None for a factor that keeps to its listed levels."""
+
+    @classmethod
+    def of(cls, factor: Factor, *, movable: bool) -> Self:
+        if factor.span is None or not movable:
+            return cls(factor, factor.levels, None)
+        listed = [float(level) for level in factor.levels]
+        ends = min(*factor.span, *listed), max(*factor.span, *listed)
+        whole = all(isinstance(level, int) for level in factor.levels)
+        scale = _Scale.of(ends, listed, whole)
+        grid = scale.grid()
+        rounded = [_round(value, step) for value, step in zip(grid, np.gradient(grid), strict=True)][1:-1]
+        inside = [round(value) if whole else float(value) for value in (*factor.span, *rounded)]
+        if whole:
+            inside += [int(np.ceil(factor.span[0])), floor(factor.span[1])]
+        levels = {*factor.levels} | {value for value in inside if factor.span[0] <= value <= factor.span[1]}
+        ordered = tuple(sorted(levels, key=float))
+        return cls(factor, ordered, scale.position(np.array(ordered, dtype=float)))
+
+    @property
+    def baseline(self) -> int:
+        return self.levels.index(self.factor.levels[0])
+
+    @property
+    def change(self) -> Floats:
+        """How far each level is from the baseline, from 0 to 1."""
+        if self.positions is not None:
+            return np.abs(self.positions - float(self.positions[self.baseline]))
+        if not is_numeric(self.factor):
+            return np.where(np.arange(len(self.levels)) == self.baseline, 0.0, 1.0)
+        distance = np.abs(np.array(self.levels, dtype=float) - float(self.factor.levels[0]))
+        return np.asarray(distance / distance.max())
+
+    def index(self, level: Level) -> int:
+        if self.positions is None or level in self.levels:
+            return self.levels.index(level)
+        return int(np.abs(np.array(self.levels, dtype=float) - float(level)).argmin())
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """Logarithmic, but linear within `knee` of zero, so that a range may hold zero and negative levels."""
+
+    low: float
+    high: float
+    knee: float
+
+    @classmethod
+    def of(cls, ends: tuple[float, float], listed: Sequence[float], whole: bool) -> Self:
+        low, high = ends
+        if low > 0 or high < 0:
+            return cls(low, high, min(abs(low), abs(high)) / 10)
+        nearest = min(abs(level) for level in (*listed, *ends) if level)
+        knee = nearest if low < 0 < high else nearest / 4
+        # A count that runs from 0 into the thousands acts by ratios, wherever its listed levels lie.
+        return cls(low, high, max(1.0, min(knee, 4 * (high - low) ** 0.5)) if whole else knee)
+
+    def position(self, values: Floats) -> Floats:
+        start, end = np.arcsinh(np.array([self.low, self.high]) / self.knee)
+        by_ratio = (np.arcsinh(values / self.knee) - start) / (end - start)
+        by_difference = (values - self.low) / (self.high - self.low)
+        return np.asarray((1 - _LINEAR_SHARE) * by_ratio + _LINEAR_SHARE * by_difference)
+
+    def grid(self) -> Floats:
+        start, end = np.arcsinh(np.array([self.low, self.high]) / self.knee)
+        fine = self.knee * np.sinh(np.linspace(start, end, 400))
+        return np.asarray(np.interp(np.linspace(0, 1, _GRID_STEPS + 1), self.position(fine), fine))
+
+
+def _round(value: float, step: float) -> float:
+    """To the fewest digits that keep neighbours on the grid apart."""
+    return round(float(value), -floor(log10(step)))
+
+
+@dataclass(frozen=True)
+class Space:
+    axes: tuple[Axis, ...]
+    forbidden: tuple[Mapping[int, Mask], ...] = ()
+    """Regions, each as the levels that it covers on some axes."""
+    required: tuple[Mapping[int, Mask], ...] = ()
+    """When there are any, a point must lie in one of these regions."""
+
+    @property
+    def baseline(self) -> Points:
+        return np.array([axis.baseline for axis in self.axes])
+
+    @property
+    def movable(self) -> list[int]:
+        return [place for place, axis in enumerate(self.axes) if axis.positions is not None]
+
+    def point(self, levels: Levels) -> Points:
+        return np.array([axis.index(levels[axis.factor.name]) for axis in self.axes])
+
+    def levels(self, point: Points) -> dict[str, Level]:
+        return {axis.factor.name: axis.levels[index] for axis, index in zip(self.axes, point, strict=True)}
+
+    def change(self, points: Points) -> Floats:
+        return np.asarray(sum(axis.change[points[..., place]] for place, axis in enumerate(self.axes)))
+
+    def lines(self, points: Points, place: int) -> Points:
+        """For each point, its variants with every level of one axis."""
+        size = len(self.axes[place].levels)
+        lines = np.repeat(points[..., None, :], size, axis=-2)
+        lines[..., place] = np.arange(size)
+        return lines
+
+    def allows(self, points: Points) -> Mask:
+        allowed = np.full(points.shape[:-1], not self.required)
+        for region in self.required:
+            allowed |= _within(region, points)
+        for region in self.forbidden:
+            allowed &= ~_within(region, points)
+        return allowed
+
+
+def _within(region: Mapping[int, Mask], points: Points) -> Mask:
+    return np.asarray(np.all([covered[points[..., place]] for place, covered in region.items()], axis=0))
