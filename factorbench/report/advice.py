@@ -1,0 +1,47 @@
+"""A verdict's levels in the form of `controls`, to keep on the device or to hand to a later experiment."""
+
+from collections.abc import Collection
+from typing import Any
+
+from factorbench.analysis.study import Levels
+from factorbench.experiment.factors import Factor, Target
+from factorbench.experiment.schema import Experiment
+
+
+def advised_controls(
+    experiment: Experiment, levels: Levels, left_out_controls: Collection[str | int] = ()
+) -> list[dict[str, Any]]:
+    """The sensor's controls, then each factor in `levels`, as entries of `controls`.
+
+    Conditions, traffic keys and what is set on the generator or the router describe the test, and are left out.
+    `left_out_controls` holds the indices of the controls that this sensor does not have.
+    """
+    absent = {int(index) for index in left_out_controls}
+    entries = []
+    for index, (change, level) in enumerate(experiment.assignments(levels)):
+        if change.device != "sensor" or (change.is_condition if isinstance(change, Factor) else index in absent):
+            continue
+        targets = [_as_entry(target) for target in change.all_targets if target.kind != "traffic"]
+        if targets or not change.all_targets:
+            entry = ({"name": change.name} if change.name else {}) | _placed(targets) | {"value": level}
+            entries.append(entry | ({"reboot": True} if change.reboot else {}))
+    return entries
+
+
+def device_controls(controls: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those of `advised_controls` that change the device. The rest go to the workload."""
+    entries = []
+    for control in controls:
+        own = {key: value for key, value in control.items() if key in Target.model_fields}
+        if targets := [target for target in control.get("targets", [own]) if target and "option" not in target]:
+            rest = {key: value for key, value in control.items() if key not in {*own, "targets", "name"}}
+            entries.append(({"name": control["name"]} if "name" in control else {}) | _placed(targets) | rest)
+    return entries
+
+
+def _as_entry(target: Target) -> dict[str, Any]:
+    return target.model_dump(mode="json", include={str(target.kind)})
+
+
+def _placed(targets: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"targets": targets} if len(targets) > 1 else next(iter(targets), {})

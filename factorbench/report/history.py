@@ -1,0 +1,70 @@
+"""What each round tried and what came of it."""
+
+from collections.abc import Iterable, Sequence
+
+from factorbench.analysis.narration import counted
+from factorbench.analysis.study import Factor, Level
+from factorbench.fields import is_number
+from factorbench.report import wording
+from factorbench.report.record import Record, Recorded
+from factorbench.report.wording import Table
+
+PHASES = {"screen": "screening", "move": "moving levels", "confirm": "confirmation"}
+_LISTED_LEVELS = 6
+
+
+def by_round(record: Record) -> dict[int, list[Recorded]]:
+    rounds: dict[int, list[Recorded]] = {}
+    for row in record.rows:
+        rounds.setdefault(row.trial.round, []).append(row)
+    return rounds
+
+
+def stories(record: Record) -> list[tuple[str, Sequence[str]]]:
+    """Each round's heading, and its explanation under each condition. Before the verdict, only what it tried."""
+    found: list[tuple[str, Sequence[str]]] = []
+    for number, rows in by_round(record).items():
+        phase = "sweep" if record.is_sweep else PHASES.get(rows[0].phase, rows[0].phase)
+        size = counted(len(rows), "trial")
+        explanations = tuple(
+            (f"With {wording.settings(verdict.condition)}: " if verdict.condition else "") + told.explanation
+            for verdict in record.verdicts
+            for told in verdict.rounds
+            if told.number == number and told.explanation
+        )
+        found.append((f"Round {number}, {phase} ({size})", explanations or (f"Tried {levels_of(record, rows)}.",)))
+    return found
+
+
+def levels_of(record: Record, rows: Sequence[Recorded]) -> str:
+    return "; ".join(f"{factor.name} {_listed(_tried(factor, rows))}" for factor in record.study.factors)
+
+
+def levels_tried(record: Record) -> Table:
+    rows = [
+        (
+            f"{factor.letter} {factor.name}",
+            _target(record, factor),
+            "(a condition)" if factor.condition else wording.level(factor.levels[0]),
+            _listed(_tried(factor, record.rows)),
+        )
+        for factor in record.study.factors
+    ]
+    return Table("", ("factor", "sets", "baseline", "tried"), rows, text_columns=4)
+
+
+def _target(record: Record, factor: Factor) -> str:
+    defined = [each for each in (record.experiment.factors if record.experiment else ()) if each.name == factor.name]
+    targets = [f"{target.kind} {target.key}".strip() for each in defined for target in each.all_targets]
+    return ", ".join(targets) or "the command's environment"
+
+
+def _tried(factor: Factor, rows: Iterable[Recorded]) -> list[Level]:
+    seen = dict.fromkeys(row.trial.levels[factor.name] for row in rows)
+    return sorted(seen, key=float) if all(map(is_number, seen)) else [at for at in factor.levels if at in seen]
+
+
+def _listed(levels: Sequence[Level]) -> str:
+    if len(levels) > _LISTED_LEVELS and all(map(is_number, levels)):
+        return f"{wording.level(levels[0])} to {wording.level(levels[-1])} ({len(levels)} levels)"
+    return ", ".join(map(wording.level, levels))

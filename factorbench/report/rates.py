@@ -1,0 +1,48 @@
+"""The loss-free rates of the baseline and the winner, in words."""
+
+from factorbench.analysis.rate_search import Rate
+from factorbench.analysis.study import Levels
+from factorbench.report import wording
+from factorbench.report.record import Record
+
+
+def bounds(rate: Rate) -> str:
+    if rate.lower_pps is None:
+        return "not found" if rate.upper_pps is None else f"under {rate.upper_pps:,.0f} pps"
+    if rate.upper_pps is None:
+        text = f"at least {rate.lower_pps:,.0f} pps"
+    else:
+        text = f"{rate.lower_pps:,.0f} to {rate.upper_pps:,.0f} pps"
+    return text if rate.validated or not rate.lower_pps else f"{text} (not validated)"
+
+
+def under(record: Record, condition: Levels) -> dict[str, Rate]:
+    """By `baseline` and `winner`."""
+    return {searched.of: searched.rate for searched in record.rates if searched.condition == condition}
+
+
+def of_advice(record: Record, condition: Levels) -> Rate | None:
+    found = under(record, condition)
+    return found.get("winner") or found.get("baseline")
+
+
+def name(record: Record) -> str:
+    search = record.experiment.rate_search if record.experiment else None
+    return f"Highest rate within {search.loss_pct:g}% loss" if search and search.loss_pct else "Loss-free rate"
+
+
+def sentences(record: Record, condition: Levels) -> list[str]:
+    """One, or none where no rate was searched."""
+    found = [f"{bounds(rate)} for the {of}" for of, rate in under(record, condition).items()]
+    return [f"{name(record)}: {'; '.join(found)}."] if found else []
+
+
+def explanations(record: Record) -> list[tuple[str, str]]:
+    """Each search's subject, and how it ended."""
+    return [
+        (
+            f"Rate of the {each.of}" + (f", with {wording.settings(each.condition)}" if each.condition else ""),
+            each.rate.explanation,
+        )
+        for each in record.rates
+    ]

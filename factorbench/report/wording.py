@@ -1,0 +1,119 @@
+"""Numbers, levels, metrics and tables as people read them, the same in final.log and in the report."""
+
+import math
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from factorbench.analysis.study import Level, Levels
+from factorbench.fields import as_text
+
+UNKNOWN = "-"
+_WIDTH = 110
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+# Searched in order, among the words of a metric's name.
+_UNITS = {
+    "us_per_packet": "\N{MICRO SIGN}s",
+    "cycles_per_packet": "cycles",
+    "drops_per_s": "packets/s",
+    "pct": "%",
+    "pps": "packets/s",
+    "mbps": "Mbit/s",
+    "mb": "MiB",
+    "mhz": "MHz",
+    "temp_c": "\N{DEGREE SIGN}C",
+    "power_w": "W",
+    "energy_j": "J",
+    "ms": "ms",
+    "s": "s",
+    **dict.fromkeys(("drops", "sent", "processed", "unaccounted", "rx_packets"), "packets"),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1
+    """How many of the first columns hold words. The rest hold numbers."""
+    notes: Sequence[str] = ()
+    marked: frozenset[int] = frozenset()
+    """The rows to draw the eye to."""
+
+    def as_text(self) -> str:
+        rows = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join(
+                cell.ljust(width) if column < self.text_columns else cell.rjust(width)
+                for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+            ).rstrip()
+            for row in rows
+        ]
+        title = [paragraph(self.title)] if self.title else []
+        return "\n".join([*title, *(f"  {line}" for line in lines), *(paragraph(n, "  ") for n in self.notes)])
+
+
+def printable(text: str) -> str:
+    """One line that a terminal shows and does not obey."""
+    return "".join(c if c.isprintable() else " " * c.isspace() for c in _TERMINAL_CODE.sub("", text))
+
+
+def paragraph(text: str, lead: str = "") -> str:
+    return textwrap.fill(
+        printable(text),
+        _WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """To so many significant digits, but with every digit before the point."""
+    if value is None:
+        return UNKNOWN
+    if not 1e-4 <= abs(value) < 1e15:
+        return f"{value + 0:.{digits}g}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+def digits_for(values: Sequence[float | None], difference: float) -> int:
+    """The significant digits at which values that lie `difference` apart read as different."""
+    largest = max((abs(value) for value in values if value), default=0)
+    return min(9, max(3, 2 + math.floor(math.log10(largest / abs(difference))))) if largest and difference else 3
+
+
+def interval(ends: Sequence[float]) -> str:
+    digits = min(6, digits_for(ends, ends[1] - ends[0]))
+    return f"{number(ends[0], digits)} to {number(ends[1], digits)}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.4g}%"
+
+
+def sentence(text: str) -> str:
+    return text.strip().rstrip(".") + "."
+
+
+def level(value: Level) -> str:
+    """As the user would type it, except that a level which a model chose is not shown to 17 digits."""
+    return f"{value:.12g}" if isinstance(value, float) else as_text(value) or '""'
+
+
+def settings(levels: Levels) -> str:
+    return ", ".join(f"{name} = {level(value)}" for name, value in levels.items())
+
+
+def unit(metric: str) -> str:
+    """The unit that a metric's name states. Empty for none, and for a ratio of two metrics."""
+    words = next((words for words in _UNITS if f"_{words}_" in f"_{metric}_"), "")
+    return "" if "_per_" in metric.replace(words, "") else _UNITS.get(words, "")
+
+
+def labelled(metric: str) -> str:
+    return f"{metric} ({unit(metric)})" if unit(metric) else metric
