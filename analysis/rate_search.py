@@ -14,6 +14,7 @@ VALIDATION_FACTOR = 3
 _SHORTFALL = 0.05
 _FAILURES_IN_A_ROW = 3
 _CLOSING_TRIALS = 3
+_GUIDED_RATES = 5  # If the estimates have not closed in by then, as with a device that overload slows, halving is quicker.
 # A workload that keeps up can still be one CPU quota period (0.1 s) behind, and drain is measured to 0.05 s.
 _DRAIN_SLACK_S = 0.15
 _DRAIN_SHARE = 0.02
@@ -55,7 +56,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Rate:
     lower_pps: float | None
-    """The highest rate held: 0 when not even the lowest was, None when the trials failed."""
+    """The highest rate held: 0 when not even the lowest was, None when the trials failed or ran out before one was."""
     upper_pps: float | None
     """The lowest rate not held. None makes the answer "at least"."""
     limit: Literal["device", "generator", "line"]
@@ -126,7 +127,7 @@ def _bracket(readings: Sequence[_Reading]) -> _Bracket:
     upper = min((r for r in ruling.values() if not r.held), key=lambda r: r.pps, default=None)
     held = [r for r in ruling.values() if r.held and (upper is None or r.pps < upper.pps)]
     misleads = any(r.held and not ruling[r.pps].held and losses[r.pps] > 1 for r in readings)
-    lower = max((r for r in held if r.long or not misleads), key=lambda r: r.pps, default=None)
+    lower = max((r for r in held if r.long or not (misleads and upper)), key=lambda r: r.pps, default=None)
     return _Bracket(lower, upper, losses[upper.pps] if upper else 0, misleads)
 
 
@@ -153,30 +154,27 @@ def _between(search: Search, readings: Sequence[_Reading], lower: _Reading | Non
     step = 1 + 0.95 * search.width_pct / 100  # Rounding must not push a single step past the width.
     floor = lower.pps if lower else search.min_pps
     middle = math.sqrt(floor * upper.pps)
-    capacity = _capacity(search, upper.outcome)
-    holding = len({r.pps for r in readings if r.held})
-    losing = len({r.pps for r in readings if not r.held})
-    down = upper.pps / step ** (2 ** min(max(0, losing - 2), 8))
-    if capacity is None:
+    # Bad luck and overload both slow a device, so the best of the estimates is the one to go by.
+    capacity = max(_capacity(search, r.outcome) for r in (upper, *readings) if not r.held)
+    beaten = len({r.pps for r in readings if r.held and r.pps * step > capacity})
+    losing = len({r.pps for r in readings if not r.held and r.pps < capacity * step})
+    down = upper.pps / step ** (2 ** min(max(0, losing - 1), 8))
+    if not capacity or (lower and len({r.pps for r in readings}) >= _GUIDED_RATES):
         pps = middle if lower or upper.pps > floor * step else floor
     elif lower is None:
         pps = max(floor, min(capacity, down))
-    elif floor * step < capacity < down:
-        pps = capacity
-    elif readings[-1].held:
-        pps = min(middle, floor * step ** (2 ** min(holding - 1, 8)))
+    elif capacity < floor * step:
+        pps = min(middle, floor * step ** (2 ** min(beaten - 1, 8)))
     else:
-        pps = max(middle, down)
+        pps = capacity if capacity < down else max(middle, down)
     rounded = float(f"{pps:.4g}")
     return rounded if floor < rounded < upper.pps and pps > floor else pps
 
 
-def _capacity(search: Search, outcome: Outcome) -> float | None:
-    """The rate at which the loss would just be allowed, were the workload as fast as in this trial."""
-    if not outcome.processed_pps:
-        return None
+def _capacity(search: Search, outcome: Outcome) -> float:
+    """The rate at which the loss would just be allowed, were the workload as fast as in this trial, or 0."""
     busy_s = outcome.seconds + (outcome.drain_s or 0)
-    return outcome.processed_pps * outcome.seconds / busy_s / (1 - search.loss_pct / 100)
+    return (outcome.processed_pps or 0) * outcome.seconds / busy_s / (1 - search.loss_pct / 100)
 
 
 def _closing(search: Search, bracket: _Bracket, wanted: Probe, last: bool) -> Probe:
@@ -185,7 +183,7 @@ def _closing(search: Search, bracket: _Bracket, wanted: Probe, last: bool) -> Pr
     if bracket.upper is None:
         return wanted
     if lower is None:
-        return Probe(search.min_pps if last else wanted.pps, long_s)
+        return Probe(max(search.min_pps, wanted.pps / 2) if last else wanted.pps, long_s)
     return Probe(wanted.pps if lower.long else lower.pps, long_s)
 
 
@@ -201,8 +199,10 @@ def _failed(outcomes: Sequence[Outcome]) -> Rate:
 def _answer(search: Search, outcomes: Sequence[Outcome], bracket: _Bracket, finished: bool) -> Rate:
     lower, upper, trials = bracket.lower, bracket.upper, len(outcomes)
     if lower is None:
-        if upper is None or upper.pps > search.min_pps:
-            return _failed(outcomes)
+        assert upper, "a reading is either held or not"
+        if upper.pps > search.min_pps:
+            explanation = f"No rate: the {trials} trials ran out before one was held. Raise rate_search.max_trials."
+            return Rate(None, upper.pps, "device", False, trials, explanation)
         explanation = f"No rate is held: even at {upper.pps:,.0f} pps {_symptom(search, upper.outcome)}."
         return Rate(0.0, upper.pps, "device", False, trials, explanation)
     offered = lower.outcome.offered_pps or lower.pps

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -50,6 +50,8 @@ class Traffic(Section):
     """What `metrics` yields, with descriptions, beside the ledger's `sent` and `offered_pps`."""
     ADDRESSED: ClassVar[bool] = False
     """It goes through the IP stack to `traffic_address`. Other traffic is raw frames out of `send_interface`."""
+    DSCP: ClassVar[int | None] = None
+    """The mark on its test packets. The dropper spares the others, so that a stalled flow can still be ended."""
 
     @property
     def needs_router(self) -> bool:
@@ -58,6 +60,11 @@ class Traffic(Section):
     def lacks(self, rate_is_searched: bool) -> str | None:
         """What the section still needs, once factors have set their keys, as a message."""
         return None
+
+    def at_rate(self, pps: float, seconds: float) -> Self:
+        """The same traffic for one probe of a rate search. Any other key that sets a rate or a length gives way."""
+        rivals = {"mbps", "packets"} & type(self).model_fields.keys()
+        return self.model_copy(update={"pps": pps, "seconds": seconds, **dict.fromkeys(rivals)})
 
     def programs(self) -> tuple[str, ...]:
         """What must be installed on the generator."""

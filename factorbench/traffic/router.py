@@ -19,11 +19,14 @@ def version_commands() -> Mapping[str, tuple[str, ...]]:
 
 
 def settings(traffic: Traffic, address: str) -> tuple[Setting, ...]:
-    """The same kinds and keys for any traffic. With no `address`, all that leaves by the router's port is met."""
+    """The same kinds and keys for any traffic."""
     dropper = _NONE
     if traffic.drop_pct is not None:
         share = _simplest_share(traffic.drop_pct)
-        dropper = f"{traffic.drop_pattern} {share.numerator}/{share.denominator} {address}".rstrip()
+        # Replayed frames carry addresses of their own, so the dropper then takes all that leaves by its port.
+        target = address if traffic.ADDRESSED else "any"
+        mark = "" if traffic.DSCP is None else f" dscp {traffic.DSCP}"
+        dropper = f"{traffic.drop_pattern} {share.numerator}/{share.denominator} {target}{mark}"
     bytes_per_s = _NONE if traffic.link_mbps is None else str(max(1, round(traffic.link_mbps * 1e6 / 8)))
     return Setting("dropper", "rule", dropper), Setting("link", "bytes_per_s", bytes_per_s)
 
@@ -37,7 +40,7 @@ def _simplest_share(pct: float) -> Fraction:
 
 def counters_command(interface: str) -> tuple[str, ...]:
     """Prints the dropper's counters and resets them. With no dropper it fails, which `metrics` expects."""
-    return ("nft", "--json", "reset", "counters", "table", "inet", f"factorbench_{interface}")
+    return ("nft", "--json", "reset", "counters", "table", "netdev", f"factorbench_{interface}")
 
 
 def metrics(output: Output, traffic: Traffic) -> dict[str, float]:

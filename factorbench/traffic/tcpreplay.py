@@ -2,47 +2,35 @@
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from factorbench.errors import FactorbenchError
-from factorbench.fields import Count, LocalPath, Positive, Whole
+from factorbench.fields import LocalPath, Positive, Whole
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
 from factorbench.packets import generated, replayable
 from factorbench.packets.capture import Capture
-from factorbench.traffic.base import Port, Stock, Traffic
+from factorbench.traffic import netmap
+from factorbench.traffic.base import Port, Stock
+from factorbench.traffic.frames import Frames, cut_off_s
 
 _PRELOAD_BYTES = 256 * 2**20
 _UNKNOWN_LENGTH_S = 3600.0
+_NETMAP_DELAY_S = 10  # Its default wait for the link, which bounces on entering netmap mode.
 # 4.5.0 to 4.5.2 overflow their pacing arithmetic after this much.
 _UNPACED_VERSIONS = re.compile(r"version: 4\.5\.[012]\b")
 _PACED_PACKETS, _PACED_BYTES = 5_000_000, 2.2e9
 
 
-def _size_range(size: object) -> object:
-    if isinstance(size, str) and "-" in size:
-        return size.split("-")
-    return size if isinstance(size, list | tuple) else (size, size)
-
-
-_FrameBytes = Annotated[Whole, Field(ge=60, le=9014)]
-SizeRange = Annotated[
-    tuple[_FrameBytes, _FrameBytes], BeforeValidator(_size_range, json_schema_input_type=int | str | tuple[int, int])
-]
-
-
-class Tcpreplay(Traffic):
+class Tcpreplay(Frames):
     type: Literal["tcpreplay"] = "tcpreplay"
     mbps: Positive | None = None
     """Megabits per second, in place of `pps`."""
     pcap: LocalPath | None = None
     """A capture to replay, on the control host or, by absolute path, on the generator.
     It loops for `seconds`, or without them plays once, whole."""
-    size: SizeRange = (64, 1500)
-    """Bytes in a generated frame, without its CRC: one size, or a range as `[64, 1500]` or `64-1500`."""
-    sources: Annotated[Count, Field(le=131_072)] = 256
-    """The number of source addresses that generated packets take in turn."""
     alert_every: Annotated[Whole, Field(ge=0, le=100_000)] = 1000
     """Every nth generated packet matches the built-in Suricata rule. 0 for none."""
     netmap: bool = False
@@ -54,8 +42,6 @@ class Tcpreplay(Traffic):
     def _consistent(self) -> "Tcpreplay":
         if self.pps and self.mbps:
             raise ValueError("give pps or mbps, not both.")
-        if self.size[0] > self.size[1]:
-            raise ValueError(f"size {list(self.size)} runs backwards. Put the smaller first.")
         return self
 
     def lacks(self, rate_is_searched: bool) -> str | None:
@@ -67,6 +53,12 @@ class Tcpreplay(Traffic):
 
     def programs(self) -> tuple[str, ...]:
         return ("tcpreplay",)
+
+    def version_commands(self) -> Mapping[str, tuple[str, ...]]:
+        return {**super().version_commands(), **(netmap.MODULE_CHECK if self.netmap else {})}
+
+    def advice(self, program: str) -> str:
+        return f"{netmap.ADVICE} Then build tcpreplay with it." if self.netmap else super().advice(program)
 
     def _capture(self, stock: Stock) -> Capture | None:
         """None when the capture lies on the generator."""
@@ -89,7 +81,13 @@ class Tcpreplay(Traffic):
         return (str(self.pcap),) if self.pcap and not self.pcap.exists() else ()
 
     def preparation(self, port: Port) -> tuple[tuple[str, str, str], ...]:
-        return ()
+        if not self.netmap:
+            return ()
+        if "injection method: netmap" not in port.versions.get("tcpreplay", ""):
+            raise FactorbenchError(
+                f"traffic.netmap: the generator's tcpreplay was built without netmap. {self.advice('tcpreplay')}"
+            )
+        return netmap.PREPARATION
 
     def _packets(self, capture: Capture | None) -> int | None:
         """How many packets a trial sends, where that is known beforehand."""
@@ -102,6 +100,9 @@ class Tcpreplay(Traffic):
         return None
 
     def longest_s(self, stock: Stock) -> float:
+        return cut_off_s(self._sending_s(stock)) + (_NETMAP_DELAY_S if self.netmap else 0)
+
+    def _sending_s(self, stock: Stock) -> float:
         capture = self._capture(stock)
         if self.seconds:
             return self.seconds
@@ -116,13 +117,14 @@ class Tcpreplay(Traffic):
         packets = self._packets(capture)
         self._refuse_lost_pacing(port, packets, stock)
         argv = ["tcpreplay", f"--intf1={port.interface}", "--no-flow-stats"]
-        if self.pps:
-            # One sleep per millisecond, not a spin per packet: several senders can then share a core.
-            argv += [f"--pps={self.pps:.3f}", f"--pps-multi={math.ceil(self.pps / 1000)}", "--timer=nano"]
-        elif self.mbps:
-            argv += [f"--mbps={self.mbps:.6f}"]
-        if self.seconds:
-            argv += ["--loop=0", f"--limit={packets}" if packets else f"--duration={math.ceil(self.seconds)}"]
+        if self.pps or self.mbps:
+            # The default timer spins on a whole core. This one sleeps, and makes up for a late wake-up, so the rate
+            # is as exact. --pps-multi would save more, but its bursts overrun a small receive ring.
+            argv += [f"--pps={self.pps:.3f}" if self.pps else f"--mbps={self.mbps:.6f}", "--timer=nano"]
+        if self.seconds and packets:
+            argv += ["--loop=0", f"--limit={packets}", f"--duration={cut_off_s(self.seconds)}"]
+        elif self.seconds:
+            argv += ["--loop=0", f"--duration={math.ceil(self.seconds)}"]
         if capture and capture.bytes <= _PRELOAD_BYTES:
             argv += ["--preload-pcap"]
         if self.netmap:
@@ -130,7 +132,7 @@ class Tcpreplay(Traffic):
         return Job((*argv, f"{port.files}/{capture.sha256}.pcap" if capture else str(self.pcap)))
 
     def _refuse_lost_pacing(self, port: Port, packets: int | None, stock: Stock) -> None:
-        seconds = self.longest_s(stock)
+        seconds = self._sending_s(stock)
         too_many = self.pps is not None and (packets or self.pps * seconds) > _PACED_PACKETS
         too_much = self.mbps is not None and self.mbps * 1e6 / 8 * seconds > _PACED_BYTES
         if (too_many or too_much) and _UNPACED_VERSIONS.search(port.versions.get("tcpreplay", "")):
