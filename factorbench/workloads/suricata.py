@@ -1,0 +1,199 @@
+"""Suricata 6, 7 or 8 as an intrusion detection system on af-packet."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from factorbench.analysis.study import Level
+from factorbench.fields import STORED, AnyLevel, Count, LocalFile, Positive, as_text
+from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
+from factorbench.workloads import suricata_config
+from factorbench.workloads.base import Site, Workload
+
+_DATA = Path(__file__).with_name("data")
+_RUNNER, _OWN_RULES, _OWN_CONFIG = (_DATA / n for n in ("run_suricata.bash", "factorbench.rules", "suricata.yaml"))
+_STOP_FILE = "stop.json"
+_KEY = re.compile(r"[\w-]+(\.[\w-]+)*")
+_KEY_OF_OPTION = {
+    "runmode": "runmode",
+    "max_pending_packets": "max-pending-packets",
+    "detect_profile": "detect.profile",
+    "threads": "af-packet.0.threads",
+    "ring_size": "af-packet.0.ring-size",
+    "flow_memcap_kib": "flow.memcap",
+}
+_DEFAULT_PENDING = 1024
+_STILL_BUSY = 0.95  # Of `drain`. The last look at a busy workload can fall just short of the limit.
+
+
+class Suricata(Workload):
+    type: Literal["suricata"] = "suricata"
+    runmode: Literal["workers", "autofp", "single"] | None = None
+    """How the work is split among threads. Like the next five, it is left to `config` unless given."""
+    max_pending_packets: Annotated[Count, Field(le=2**31)] | None = None
+    """Packets that each capture thread may have in the engine at once. Suricata 6 and 7 take at most 65,534."""
+    detect_profile: Literal["low", "medium", "high"] | None = None
+    """How finely rules are grouped (`detect.profile`)."""
+    threads: Count | None = None
+    """Capture threads (`af-packet.0.threads`)."""
+    ring_size: Count | None = None
+    """Packets in each capture thread's ring (`af-packet.0.ring-size`)."""
+    flow_memcap_kib: Count | None = None
+    """The flow table's memory limit (`flow.memcap`). It must hold `flow.hash-size` and `flow.prealloc`."""
+    set: dict[str, AnyLevel] = Field(default_factory=dict)
+    """Any other keys of suricata.yaml, dotted as for `--set`. A factor reaches one as `option: set.KEY`."""
+    rules: tuple[LocalFile, ...] = ()
+    """Your rule files, or folders of `*.rules`. By default ten rules of factorbench's own."""
+    builtin_rules: bool = False
+    """Load factorbench's rules ahead of yours, which gives `missed_alerts` on generated traffic."""
+    rule_count: Annotated[Count, Field(le=400_000)] | None = None
+    """Load only the first so many rules. Without `rules`, made-up ones fill the count."""
+    threshold: LocalFile | None = None
+    """Your threshold.config. By default the one that `config` names on the sensor, if any."""
+    config: LocalFile | None = None
+    """Your suricata.yaml. By default a minimal one."""
+    ready_timeout: Positive = 600
+    """Seconds to wait for the engine. A board takes minutes to load a full rule set."""
+
+    METRICS = {  # noqa: RUF012
+        "alerts": "alerts that Suricata had logged when it was stopped",
+        "missed_alerts": "alerts_sent, less the alerts of the built-in rule that matches them",
+        "flows": "flows that Suricata began to track; one that was evicted and came back counts again",
+        "flows_evicted": "live flows that were thrown out to make room for others",
+        "flowless_packets": "packets for which no flow could be had under the memory limit",
+        "rules_loaded": "rules that Suricata loaded",
+        "rules_failed": "rules that it refused",
+    }
+    # Its capture threads poll with a timeout of 100 ms.
+    SETTLE_S = 0.3
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _one_or_many(cls, rules: object) -> object:
+        return [rules] if isinstance(rules, str) else rules or ()
+
+    @field_validator("set", mode="before")
+    @classmethod
+    def _dotted(cls, keys: Any) -> Any:
+        if not isinstance(keys, Mapping):
+            return keys or {}
+        flat = _flattened(keys)
+        if bad := [key for key in flat if not _KEY.fullmatch(key)]:
+            raise ValueError(f"'{bad[0]}' is not a key of suricata.yaml. Write it as in flow.hash-size.")
+        return flat
+
+    @field_validator("config")
+    @classmethod
+    def _usable(cls, config: Path | None, info: ValidationInfo) -> Path | None:
+        if config and info.context is not STORED:
+            suricata_config.read(config)
+        return config
+
+    @model_validator(mode="after")
+    def _each_key_once(self) -> Self:
+        for option, key in _KEY_OF_OPTION.items():
+            if getattr(self, option) is not None and key in self.set:
+                raise ValueError(f"both '{option}' and 'set' give {key}. Keep one of them.")
+        return self
+
+    def programs(self) -> tuple[str, ...]:
+        return ("suricata",)
+
+    def version_commands(self, site: Site) -> Mapping[str, tuple[str, ...]]:
+        return {"suricata": ("suricata", "-V")}
+
+    def uploads(self) -> tuple[Upload, ...]:
+        files = (_RUNNER, *self._rule_files, *([self.threshold] if self.threshold else []))
+        return tuple(Upload(path, _upload_name(path)) for path in files)
+
+    def with_option(self, values: Mapping[str, Any], option: str, level: Level) -> dict[str, Any]:
+        if option.startswith("set."):
+            return {**values, "set": {**values.get("set", {}), option.removeprefix("set."): level}}
+        return super().with_option(values, option, level)
+
+    @property
+    def _rule_files(self) -> tuple[Path, ...]:
+        return (_OWN_RULES, *self.rules) if self.builtin_rules or not self.rules else self.rules
+
+    @property
+    def _overrides(self) -> dict[str, str]:
+        levels = {key: getattr(self, option) for option, key in _KEY_OF_OPTION.items()}
+        if self.flow_memcap_kib:
+            levels["flow.memcap"] = self.flow_memcap_kib * 1024
+        return {key: as_text(level) for key, level in (levels | self.set).items() if level is not None}
+
+    @property
+    def _config(self) -> dict[str, Any]:
+        return suricata_config.read(self.config or _OWN_CONFIG)
+
+    def job(self, site: Site) -> Job:
+        def uploaded(path: Path) -> str:
+            return f"{site.files}/{_upload_name(path)}"
+
+        overrides = self._overrides
+        if self.threshold or not self.config:
+            overrides["threshold-file"] = uploaded(self.threshold) if self.threshold else "/dev/null"
+        config = f"{site.scratch}/suricata.yaml"
+        argv = (
+            *("bash", uploaded(_RUNNER), str(self.rule_count or 0), "0" if self.rules else "1"),
+            *map(uploaded, self._rule_files),
+            *("--", "-c", config, "-l", site.scratch, f"--af-packet={site.interface}"),
+            *(word for key, value in overrides.items() for word in ("--set", f"{key}={value}")),
+        )
+        return Job(
+            argv,
+            cwd=site.scratch,
+            ready="[Ee]ngine started",
+            write={config: suricata_config.for_trial(self._config, site.interface)},
+            read=(f"{site.scratch}/{suricata_config.STATS_LOG}", f"{site.scratch}/{_STOP_FILE}"),
+        )
+
+    def metrics(self, output: Output, sent: Mapping[str, float]) -> dict[str, float]:
+        if output.status:
+            raise TrialFailed(Fault.WORKLOAD, f"Suricata ended with status {output.status}: {output.last_words}")
+        try:
+            stats = json.loads(output.files[suricata_config.STATS_LOG].strip().rpartition("\n")[2])["stats"]
+            stop = json.loads(output.files[_STOP_FILE])
+            flow, engine = stats["flow"], stats["detect"]["engines"][0]
+            metrics: dict[str, float] = {
+                "processed": stats["decoder"]["pkts"],
+                "kernel_drops": stats["capture"]["kernel_drops"],
+                "alerts": stop["alerts"],
+                # Version 6 has no flow.total.
+                "flows": sum(flow[protocol] for protocol in ("tcp", "udp", "icmpv4", "icmpv6")),
+                "flows_evicted": flow["get_used"],
+                "flowless_packets": flow["memcap"],
+                "rules_loaded": engine["rules_loaded"],
+                "rules_failed": engine["rules_failed"],
+            }
+        except (ValueError, LookupError):
+            raise TrialFailed(Fault.WORKLOAD, f"Suricata left no counters: {output.last_words}") from None
+        if not metrics["rules_loaded"]:
+            raise TrialFailed(Fault.WORKLOAD, "Suricata loaded no rule. Check the rule files with suricata -T.")
+        if sent.get("drain_s", 0) > _STILL_BUSY * self.drain:
+            metrics["processed"] = max(0, metrics["processed"] - self._queue_capacity(stop["capture_threads"]))
+        if "alerts_sent" in sent and _OWN_RULES in self._rule_files:
+            metrics["missed_alerts"] = max(0, sent["alerts_sent"] - stop["marked"])
+        return metrics
+
+    def _queue_capacity(self, capture_threads: int) -> int:
+        """Under autofp a packet is counted before it is queued for a worker, and exit works the queues off."""
+        pending = (self._config | self._overrides).get("max-pending-packets") or _DEFAULT_PENDING
+        return int(pending) * capture_threads
+
+
+def _flattened(keys: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in keys.items():
+        flat |= _flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+def _upload_name(path: Path) -> str:
+    """Two levels of a factor may be files of the same name."""
+    return f"{hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]}-{path.resolve().name}"
