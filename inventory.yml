@@ -62,4 +62,5 @@ virtual:
     ansible_ssh_common_args: >-
       -F /var/lib/factorbench-lab-default/ssh/config
       -o ControlPath=/var/lib/factorbench-lab-default/ssh/%r@%n
+    ansible_user: root
     ansible_python_interpreter: /usr/bin/python3

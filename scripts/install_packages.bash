@@ -89,6 +89,9 @@ release_services() {
 
 install_missing() {
     local package released=() backported=()
+    # Sensors that share a generator install on it at the same time, and there is only one policy-rc.d.
+    exec 9</var/lib/dpkg
+    flock 9
     scratch=$(mktemp -d)
     trap release_services EXIT
     hold_services

@@ -25,6 +25,7 @@ def describe(layout: Layout) -> dict[str, Any]:
             "vars": {
                 # Ansible's own ControlPath is made from the host's name, which all labs share.
                 "ansible_ssh_common_args": f"-F {layout.ssh_config} -o ControlPath={control_path(layout)}",
+                "ansible_user": "root",
                 "ansible_python_interpreter": "/usr/bin/python3",
             },
         },

@@ -14,7 +14,7 @@ from types import FrameType
 import yaml
 
 from factorbench.errors import FactorbenchError
-from factorbench.lab import cgroups, inventory, network, processes, programs, ssh
+from factorbench.lab import cgroups, guest, inventory, network, processes, programs, ssh
 from factorbench.lab.layout import DEFAULT_NAME, Layout, assign_quotas, lay_out
 
 _PACKAGES = {
@@ -89,7 +89,7 @@ def up(
     for pct in quota_of.values():
         cgroups.bandwidth(pct)  # Refuses a bad quota before a running lab is touched.
     programs.require_root("up")
-    programs.require(_PACKAGES)
+    programs.require(_PACKAGES | (guest.PACKAGES if vm else {}))
     with _reported("up"), _on_signals(signal.default_int_handler), _locked(lab.layout):
         if not _is_up(lab):
             try:
@@ -136,6 +136,8 @@ def _build(lab: Lab) -> None:
         cgroups.require_hierarchy().create(layout.namespace(sensor))
     network.build(layout)
     ssh.configure(layout, {sensor: lab.cgroup(sensor) for sensor in layout.sensors})
+    if layout.vm:
+        guest.start(layout, guest.cached_image())
     layout.inventory.write_text(_inventory_text(layout))  # Last, so that it vouches for the rest.
 
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from factorbench.lab.layout import GENERATOR, GUEST, GUEST_MANAGEMENT, ROUTER, End, Layout, Link
+from factorbench.lab.layout import GENERATOR, GUEST, GUEST_LINK, GUEST_MANAGEMENT, ROUTER, End, Layout, Link
 from factorbench.lab.programs import run
 
 NAMESPACES = Path("/run/netns")
@@ -24,8 +24,7 @@ def namespaces(layout: Layout) -> list[Path]:
 
 def guest_tap(layout: Layout) -> str:
     """The tap behind the guest's capture NIC. It lies in the generator's namespace, or the router's if there is one."""
-    link = layout.links[-1]
-    return link.router_interface if layout.router else link.near.interface
+    return _port(layout, GUEST_LINK)
 
 
 def last_hop(layout: Layout) -> str:
@@ -47,12 +46,19 @@ def build(layout: Layout) -> None:
 
 
 def is_intact(layout: Layout) -> bool:
-    """Whether every namespace is there and every link is up. A veth loses its carrier when any peer goes."""
+    """Whether every namespace is there and every link is up. A tap loses its carrier when QEMU ends."""
     if {path.name for path in namespaces(layout)} != {layout.namespace(host) for host in layout.namespace_hosts}:
         return False
-    listed = json.loads(run("ip", "-json", "-netns", layout.namespace(GENERATOR), "link"))
-    working = {interface["ifname"] for interface in listed if "LOWER_UP" in interface["flags"]}
-    return all(link.near.interface in working for link in layout.links)
+    wanted = {link.near.interface for link in layout.links}
+    if layout.router:
+        wanted |= {link.router_interface for link in layout.links}
+    working = {
+        interface["ifname"]
+        for namespace in {layout.namespace(GENERATOR), last_hop(layout)}
+        for interface in json.loads(run("ip", "-json", "-netns", namespace, "link"))
+        if "LOWER_UP" in interface["flags"]
+    }
+    return wanted <= working
 
 
 def remove(layout: Layout) -> None:
@@ -60,9 +66,13 @@ def remove(layout: Layout) -> None:
         run("ip", "netns", "delete", namespace.name)
 
 
+def _port(layout: Layout, link: Link) -> str:
+    return link.router_interface if layout.router else link.near.interface
+
+
 def _connect(layout: Layout, link: Link) -> None:
     generator, sensor = layout.namespace(GENERATOR), layout.namespace(link.sensor)
-    port = link.router_interface if layout.router else link.near.interface
+    port = _port(layout, link)
     if link.sensor == GUEST:
         _ip(last_hop(layout), f"tuntap add {port} mode tap")
     else:

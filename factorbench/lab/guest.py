@@ -1,0 +1,103 @@
+"""The QEMU guest: a sensor with a kernel of its own, so that global sysctls, cgroup v2 and reboots are real."""
+
+import hashlib
+import logging
+import platform
+import tempfile
+import time
+from pathlib import Path
+
+from factorbench.errors import FactorbenchError
+from factorbench.lab import network, ssh
+from factorbench.lab.layout import GUEST, GUEST_LINK, GUEST_MANAGEMENT, Layout
+from factorbench.lab.programs import require, run
+
+CACHE = Path("/var/cache/factorbench")
+PACKAGES = {"qemu-system-x86_64": "qemu-system-x86", "qemu-img": "qemu-utils", "nc": "netcat-openbsd"}
+_BUILD_PACKAGES = {"mmdebstrap": "mmdebstrap", "mke2fs": "e2fsprogs", "apt-get": "apt"}
+_RECIPE = Path(__file__).with_name("image")
+_BOOT_PATIENCE_S = 300
+
+# Each spares time under emulation: self-tests, mitigations, the check of the timer and page clearing.
+_KERNEL_OPTIONS = (
+    "console=ttyS0 quiet panic=1 ipv6.disable=1 cryptomgr.notests mitigations=off no_timer_check tsc=reliable "
+    "init_on_alloc=0 audit=0 apparmor=0"
+)
+
+_log = logging.getLogger(__name__)
+
+
+def cached_image() -> Path:
+    """The folder of the guest's kernel and disk, built on first use and again when the recipe changes."""
+    recipe = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_RECIPE.glob("*.bash"))))
+    image = CACHE / f"guest-{recipe.hexdigest()[:12]}"
+    if not image.exists():
+        _build(image)
+    return image
+
+
+def start(layout: Layout, image: Path) -> None:
+    """Boot from a fresh overlay, and return when SSH answers."""
+    folder = layout.state_dir(GUEST)
+    folder.mkdir(mode=0o700)
+    disk, console, links = folder / "disk.qcow2", folder / "console.log", folder / "links"
+    run("qemu-img", "create", "-q", "-f", "qcow2", "-F", "raw", "-b", image / "root.ext4", disk)
+    wires = (GUEST_LINK, GUEST_MANAGEMENT)
+    links.write_text("".join(f"{w.far.mac} {w.far.address} {w.near.mac} {w.near.address}\n" for w in wires))
+    handed_in = (links, ssh.host_key(layout), ssh.client_key(layout).with_suffix(".pub"))
+    options = [
+        ("-machine", "q35,accel=tcg,sata=off,smbus=off,i8042=off"),
+        ("-cpu", "Nehalem,+rdrand"),  # Without a source of randomness, sshd waits for entropy.
+        ("-smp", "2"),  # RPS and RFS need a second core.
+        ("-m", "1024"),
+        ("-display", "none"),
+        ("-serial", f"file:{console}"),
+        ("-kernel", str(image / "vmlinux")),
+        ("-initrd", str(image / "initrd")),
+        ("-append", _KERNEL_OPTIONS),
+        ("-drive", f"file={disk},if=virtio,cache=unsafe"),
+        ("-netdev", f"tap,id=capture,ifname={network.guest_tap(layout)},script=no,downscript=no"),
+        ("-device", f"e1000e,netdev=capture,mac={GUEST_LINK.far.mac},romfile="),
+        ("-netdev", f"tap,id=ssh,ifname={GUEST_MANAGEMENT.near.interface},script=no,downscript=no"),
+        ("-device", f"virtio-net-pci,netdev=ssh,mac={GUEST_MANAGEMENT.far.mac},romfile="),
+        *(("-fw_cfg", f"name=opt/factorbench/{path.name},file={path}") for path in handed_in),
+    ]
+    words = [word for option in options for word in option]
+    run("ip", "netns", "exec", network.last_hop(layout), "qemu-system-x86_64", "-nodefaults", "-daemonize", *words)
+    _await_ssh(layout, console)
+
+
+def _await_ssh(layout: Layout, console: Path) -> None:
+    deadline = time.monotonic() + _BOOT_PATIENCE_S
+    while time.monotonic() < deadline and network.is_intact(layout):
+        try:
+            run("ssh", "-F", layout.ssh_config, "-o", "ControlPath=none", "-o", "ConnectTimeout=10", GUEST, "true")
+        except FactorbenchError:
+            time.sleep(0.3)
+        else:
+            return
+    ending = "\n".join(console.read_text(errors="replace").splitlines()[-15:])
+    raise FactorbenchError(
+        f"lab up: the guest did not come up. Remove {CACHE} to have it built anew. Its console ends:\n{ending}"
+    )
+
+
+def _build(image: Path) -> None:
+    require(_BUILD_PACKAGES)
+    suite = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
+    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian", f"Codename: {suite}").split()
+    if not mirrors or platform.machine() != "x86_64":
+        raise FactorbenchError(
+            "lab up: the guest is built on Debian for x86-64, from the mirror that apt uses. "
+            "On such a machine, run apt-get update first."
+        )
+    _log.warning("lab up: building the guest in %s. This takes a few minutes, once.", image)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="building-", dir=CACHE) as scratch:
+        built = Path(scratch, "image")
+        built.mkdir()
+        # In namespaces of its own, so that an interrupted build leaves neither a mount nor a process.
+        isolated = ("unshare", "--mount", "--pid", "--mount-proc", "--kill-child")
+        run(*isolated, "bash", _RECIPE / "build.bash", built, suite, mirrors[0])
+        if not image.exists():  # Another lab may have built it meanwhile.
+            built.rename(image)
