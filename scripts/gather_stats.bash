@@ -177,10 +177,13 @@ started=() parent=() own=() reaped=() owed=() strangers=()
 
 # Sets the `stat_` variables from /proc/$1/stat; fails if the process is gone.
 read_stat() {
-    local text=''
-    read -r -d '' text <"$root/proc/$1/stat"
-    # shellcheck disable=SC2086 # The name may hold spaces, parentheses and newlines; the rest is plain words.
-    set -- ${text##*) }
+    local lines text
+    mapfile -t lines <"$root/proc/$1/stat" && ((${#lines[@]})) || return
+    # The name may hold spaces, parentheses and newlines. One ## would cut it off too, but in quadratic time.
+    text=${lines[-1]}
+    while [[ $text == *') '* ]]; do text=${text#*) }; done
+    # shellcheck disable=SC2086
+    set -- $text
     [[ $# -ge 22 && $1 != X ]] || return
     stat_parent=$2 stat_own=$((${12} + ${13})) stat_reaped=$((${14} + ${15})) stat_started=${20} stat_pages=${22}
     stat_running=1
@@ -604,25 +607,26 @@ print_row() {
 
 # Sleeps until the next row is due. Rows keep to a grid; after a stall they start a new one instead of catching up.
 await_row() {
-    local due_us=$((row_due_us + interval_us)) uptime seconds spent_us
-    ((due_us < now_us + interval_us / 2)) && due_us=$((now_us + interval_us))
-    row_due_us=$due_us
-    if [[ $stopwatch ]]; then
+    local uptime seconds spent_us left_us
+    ((row_due_us += interval_us, row_due_us < now_us + interval_us / 2)) && row_due_us=$((now_us + interval_us))
+    until ((stopping)); do
         read -r uptime _ </proc/uptime
-        spent_us=$((10#${uptime/./} * 10000 - uptime_us))
-    else
-        spent_us=$((${EPOCHREALTIME/./} - wall_us))
-    fi
-    ((spent_us >= 0 && due_us - now_us - spent_us > 0 && !stopping)) || return
-    printf -v seconds %.6f "$((due_us - now_us - spent_us))e-6"
-    read -r -t "$seconds" -u "$alarm" _
+        spent_us=$((10#${uptime/./} * 10000 - uptime_us)) left_us=$((row_due_us - now_us - spent_us))
+        ((left_us > 0)) || return
+        # Bash holds back the handler of a signal that comes just as `read` starts, until `read` ends. That is likely
+        # only straight after the header, so naps start short and grow to about a second.
+        ((nap_us < 1000000 && (nap_us *= 2)))
+        printf -v seconds %.6f "$((left_us < nap_us ? left_us : nap_us))e-6"
+        read -r -t "$seconds" -u "$alarm" _
+        ((left_us > nap_us)) || return
+    done
 }
 
 main() {
     # Nothing may leak in from variables of the same name in the environment.
     driver='' model='' firmware='' pmic='' gpu_load='' voltage_alarm='' ethtool_counter='' short_counter=''
     stopwatch='' throttle_bits='' kernel_lists_children='' newest_pid='' outer_reaped=''
-    stopping=0 last_row=0 memory_kb=0 wall_us=0 uptime_us=0 firmware_due_us=0 row_due_us=0
+    stopping=0 last_row=0 memory_kb=0 wall_us=0 uptime_us=0 firmware_due_us=0 row_due_us=0 nap_us=5000
     zones=() zone_types=() total_rails=() cpu_rails=() clocks=() brakes=() overcurrent_counters=() drop_counters=()
     parse_arguments "$@"
     find_board
