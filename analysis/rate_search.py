@@ -14,7 +14,6 @@ VALIDATION_FACTOR = 3
 _SHORTFALL = 0.05
 _FAILURES_IN_A_ROW = 3
 _CLOSING_TRIALS = 3
-_GUIDED_RATES = 5  # If the estimates have not closed in by then, as with a device that overload slows, halving is quicker.
 # A workload that keeps up can still be one CPU quota period (0.1 s) behind, and drain is measured to 0.05 s.
 _DRAIN_SLACK_S = 0.15
 _DRAIN_SHARE = 0.02
@@ -155,11 +154,12 @@ def _between(search: Search, readings: Sequence[_Reading], lower: _Reading | Non
     floor = lower.pps if lower else search.min_pps
     middle = math.sqrt(floor * upper.pps)
     # Bad luck and overload both slow a device, so the best of the estimates is the one to go by.
-    capacity = max(_capacity(search, r.outcome) for r in (upper, *readings) if not r.held)
+    estimates = [_capacity(search, r.outcome) for r in (*readings, upper) if not r.held]
+    capacity = max(estimates)
     beaten = len({r.pps for r in readings if r.held and r.pps * step > capacity})
     losing = len({r.pps for r in readings if not r.held and r.pps < capacity * step})
     down = upper.pps / step ** (2 ** min(max(0, losing - 1), 8))
-    if not capacity or (lower and len({r.pps for r in readings}) >= _GUIDED_RATES):
+    if not capacity or (lower and floor > estimates[0] * step**2.5):  # Overload slows this one: halving is quicker.
         pps = middle if lower or upper.pps > floor * step else floor
     elif lower is None:
         pps = max(floor, min(capacity, down))
@@ -183,7 +183,7 @@ def _closing(search: Search, bracket: _Bracket, wanted: Probe, last: bool) -> Pr
     if bracket.upper is None:
         return wanted
     if lower is None:
-        return Probe(max(search.min_pps, wanted.pps / 2) if last else wanted.pps, long_s)
+        return Probe(max(search.min_pps, 0.8 * wanted.pps) if last else wanted.pps, long_s)
     return Probe(wanted.pps if lower.long else lower.pps, long_s)
 
 

@@ -1,0 +1,49 @@
+from dataclasses import replace
+
+import pytest
+
+from factorbench.errors import FactorbenchError
+from factorbench.jobs import TrialFailed
+from factorbench.traffic import Tcpreplay
+from factorbench.traffic.base import Port
+
+
+@pytest.fixture
+def replay(routed, stock):
+    def replay(traffic, stock=stock):
+        (upload,) = traffic.uploads(stock)
+        (stock.cache / upload.name).symlink_to(upload.source)
+        job = traffic.job(Port(routed.link.near.interface, str(stock.cache), "", {}), stock)
+        return traffic.metrics(routed.run("generator", *job.argv))
+
+    return replay
+
+
+@pytest.mark.parametrize("rate", [{"pps": 10_000}, {"mbps": 8}])
+def test_it_loops_to_the_exact_count_and_is_paced(routed, replay, rate):
+    def arrived():
+        return int(routed.run("sensor1", "cat", "/sys/class/net/cap0/statistics/rx_packets").stdout)
+
+    before = arrived()
+    metrics = replay(Tcpreplay(**rate, seconds=0.45, size=100))
+    assert metrics["sent"] == arrived() - before == 4500
+    assert metrics["alerts_sent"] == 4
+    assert metrics["rate_error_pct"] == pytest.approx(metrics["offered_pps"] / 100 - 100, abs=0.01)
+    assert metrics["rate_error_pct"] < 1
+
+
+def test_a_rate_beyond_the_generator_is_cut_off_and_reported(replay):
+    metrics = replay(Tcpreplay(pps=1e9, seconds=0.5, size=60))
+    assert metrics["rate_error_pct"] < -90
+
+
+def test_frames_that_the_port_refuses_fail_the_trial(replay, stock):
+    with pytest.raises(TrialFailed, match="could not send every frame"):
+        replay(Tcpreplay(pps=1000, seconds=0.1, size=(1000, 1600)), replace(stock, mtu=9000))
+
+
+def test_versions_that_lose_their_pacing_are_refused_only_for_long_trials(stock):
+    port = Port("eth0", "/files", "", {"tcpreplay": "tcpreplay version: 4.5.1 (build git:v4.5.1)"})
+    assert "--limit=4000000" in Tcpreplay(pps=1e6, seconds=4).job(port, stock).argv
+    with pytest.raises(FactorbenchError, match="lose their pacing"):
+        Tcpreplay(pps=1e6, seconds=6).job(port, stock)
