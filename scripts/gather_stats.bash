@@ -66,7 +66,6 @@ parse_arguments() {
         local names=("$root"/sys/class/net/*)
         fail "--interface: there is no '$interface'. This device has: ${names[*]##*/}."
     fi
-    [[ ! $pid || -r $root/proc/$pid/stat ]] || fail "--pid: there is no process $pid."
 }
 
 # Sets `value` to the first line of file $1; fails if there is none.
@@ -204,7 +203,8 @@ find_process() {
     done </proc/self/smaps
     page_kb=${size:-4}
     [[ -e $root/proc/$pid/task/$pid/children ]] && kernel_lists_children=1
-    adopt "$pid"
+    # Not an error: a quick workload can end while the sampler starts.
+    adopt "$pid" || warn "--pid: there is no process $pid, so its cells stay empty."
 }
 
 adopt_listed_children() {

@@ -18,7 +18,6 @@ import pytest
         ("--interval 0,5", "'0,5' is not a number"),
         ("--count 0", "above 0"),
         ("--count 1+1", "whole number"),
-        ("--pid 99999999", "no process 99999999"),
         ("--interface nothing0", "This device has: "),
         ("--root /dev/null", "neither proc nor sys"),
     ],
@@ -27,6 +26,11 @@ def test_bad_arguments(command, arguments, cause):
     result = subprocess.run([*command, *arguments.split()], capture_output=True, text=True, timeout=10)
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_a_process_that_has_already_ended_is_only_a_warning(start):
+    (row,) = start("--pid", 99999999, "--interval", 60).finish(warning="no process 99999999")
+    assert row["pid_cpu_s"] is None
 
 
 def test_it_runs_alone_from_anywhere(command, tmp_path):
