@@ -1,0 +1,44 @@
+---
+- name: Find the programs that the experiment needs
+  factorbench.bench.describe:
+  register: __prepare_needs
+
+- name: Look at the sensor
+  ansible.builtin.script: inspect.bash
+  register: __prepare_sensor_run
+  changed_when: false
+  check_mode: false
+
+- name: Authorise the SSH key
+  ansible.builtin.include_tasks: ssh_key.yml
+  when: prepare_ssh_key | length > 0 and not __prepare_sensor.lab
+
+- name: Install the programs on each device
+  ansible.builtin.include_tasks: programs.yml
+  loop:
+    - host: "{{ inventory_hostname }}"
+      programs: "{{ __prepare_needs.sensor_programs }}"
+    - host: "{{ generator | default('localhost') }}"
+      programs: "{{ __prepare_needs.generator_programs }}"
+    - host: "{{ router | default('') }}"
+      programs: "{{ __prepare_needs.router_programs }}"
+  loop_control:
+    loop_var: __prepare_device
+    label: "{{ __prepare_device.host }}"
+  when: __prepare_device.host == inventory_hostname or (__prepare_device.host and __prepare_device.programs) is truthy
+
+- name: Set the board's profile
+  ansible.builtin.include_tasks: board.yml
+  when: prepare_board_profile | bool and not __prepare_sensor.lab
+
+- name: Time the disk
+  ansible.builtin.include_tasks: disk.yml
+  when:
+    - prepare_disk_check_mb | int > 0
+    - __prepare_needs.sensor_programs | intersect(__prepare_capturing) | length > 0
+    - not ansible_check_mode
+
+- name: Say what a namespace sensor goes without
+  ansible.builtin.debug:
+    msg: "{{ inventory_hostname }} is a namespace of the control host, so it gets no SSH key and no board profile."
+  when: __prepare_sensor.lab and (prepare_board_profile | bool or prepare_ssh_key | length > 0)
