@@ -37,7 +37,7 @@ def stories(record: Record) -> list[tuple[str, Sequence[str]]]:
 
 
 def levels_of(record: Record, rows: Sequence[Recorded]) -> str:
-    return "; ".join(f"{factor.name} {_listed(_tried(factor, rows))}" for factor in record.study.factors)
+    return "; ".join(f"{factor.name} {_listed(tried(factor, rows))}" for factor in record.study.factors)
 
 
 def levels_tried(record: Record) -> Table:
@@ -46,7 +46,7 @@ def levels_tried(record: Record) -> Table:
             f"{factor.letter} {factor.name}",
             _target(record, factor),
             "(a condition)" if factor.condition else wording.level(factor.levels[0]),
-            _listed(_tried(factor, record.rows)),
+            _listed(tried(factor, record.rows)),
         )
         for factor in record.study.factors
     ]
@@ -59,7 +59,7 @@ def _target(record: Record, factor: Factor) -> str:
     return ", ".join(targets) or "the command's environment"
 
 
-def _tried(factor: Factor, rows: Iterable[Recorded]) -> list[Level]:
+def tried(factor: Factor, rows: Iterable[Recorded]) -> list[Level]:
     seen = dict.fromkeys(row.trial.levels[factor.name] for row in rows)
     return sorted(seen, key=float) if all(map(is_number, seen)) else [at for at in factor.levels if at in seen]
 

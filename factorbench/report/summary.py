@@ -17,6 +17,7 @@ class State(StrEnum):
     UNMEASURED = "nothing measured"
     UNFINISHED = "not finished"
     SET_ASIDE = "set aside"
+    UNREADABLE = "unreadable"
     UNCONFIRMED = "not confirmed"
 
 

@@ -1,0 +1,167 @@
+"""One sensor's part of a run's report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import yaml
+
+from factorbench.analysis import sweep
+from factorbench.analysis.measurements import holds
+from factorbench.analysis.narration import counted
+from factorbench.analysis.verdict import Verdict
+from factorbench.errors import FactorbenchError
+from factorbench.fields import is_number
+from factorbench.report import (
+    cautions,
+    evidence,
+    figures,
+    history,
+    rates,
+    settings_files,
+    summary,
+    sweep_tables,
+    wording,
+)
+from factorbench.report.anova_blocks import anova_blocks
+from factorbench.report.document import Block, Chapter, Fold, Gallery, Line, Listing, Points
+from factorbench.report.figures import Easel
+from factorbench.report.record import Record
+from factorbench.report.summary import State
+from factorbench.report.wording import Table, number
+from factorbench.store import HostFolder
+
+_MOST_PROGRESS_PLOTS = 4
+_OPEN_FAILURES = 5
+_MOST_FAILURES = 200
+
+
+def chapter(folder: HostFolder, formats: Sequence[str]) -> Chapter:
+    """Writes the sensor's plots. A damaged folder becomes a warning, so that it costs no other sensor its report."""
+    try:
+        record = Record.read(folder)
+    except FactorbenchError as error:
+        told = [("", ["This sensor's files cannot be read."])]
+        return Chapter(folder.name, "", [Line(State.UNREADABLE)], told, [str(error)])
+    easel = Easel(folder.path / "plots", formats)
+    compared = evidence.sides(record)
+    with easel.drawing():
+        parts = [
+            ("Results", _sweep(record, easel)) if record.is_sweep else ("Progress by round", _progress(record, easel)),
+            (rates.name(record), evidence.rate_searches(record)),
+            ("Analysis of variance" + ", round 1" * (not record.is_sweep), _anova(record, easel)),
+            ("Where the packets went", evidence.packets(compared, easel)),
+            ("Inside a trial", evidence.time_series(record, compared, easel)),
+            ("Likely bottleneck", evidence.bottlenecks(record, compared)),
+            ("Failed trials", _failures(record)),
+            ("Keeping the settings", _keeping(record)),
+            ("Provenance", _provenance(record)),
+        ]
+    if summary.has_advice(record):
+        lines = [_line(record, verdict) for verdict in record.verdicts]
+        told = [(wording.settings(each.condition), summary.advice(record, each)) for each in record.verdicts]
+    else:
+        lines = [Line(summary.state_of(record), detail=counted(len(record.rows), "trial"))]
+        told = [("", [summary.situation(record)])]
+    device = f"virtual: {record.virtual}" if record.virtual else str(record.facts.get("model") or "")
+    return Chapter(record.name, device, lines, told, cautions.warnings(record), parts, bool(record.virtual))
+
+
+def _line(record: Record, verdict: Verdict) -> Line:
+    rate = rates.of_advice(record, verdict.condition)
+    baseline, score = summary.scores(verdict)
+    return Line(
+        State.GAIN if verdict.gain_confirmed else State.FLAT,
+        wording.settings(verdict.condition),
+        [wording.settings({name: level}) for name, level in summary.changes(verdict, verdict.best).items()],
+        baseline,
+        score,
+        number(verdict.gain) if verdict.gain_confirmed else "",
+        summary.gain_interval(verdict) if verdict.gain_confirmed else "",
+        rates.bounds(rate) if rate else "",
+    )
+
+
+def _progress(record: Record, easel: Easel) -> list[Block]:
+    if not record.rows:
+        return []
+    advised = [(each.condition, each.best if each.gain_confirmed else None) for each in record.verdicts]
+    plots: list[Block] = [
+        Gallery([easel.keep(f"progress_{place}" if place > 1 else "progress", figures.progress(record, *subject))])
+        for place, subject in enumerate((advised or [({}, None)])[:_MOST_PROGRESS_PLOTS], 1)
+        if any(holds(trial.levels, subject[0]) for trial in record.trials)
+    ]
+    return [*plots, history.levels_tried(record), Points(history.stories(record))]
+
+
+def _sweep(record: Record, easel: Easel) -> list[Block]:
+    metrics = sweep_tables.shown_metrics(record)
+    if not metrics:
+        return []
+    study = record.study
+    size, line_rates = sweep_tables.line_rates(record) or ("", {})
+    across = max(reversed(study.factors), key=lambda f: (f.name == size, all(map(is_number, f.levels)), len(f.levels)))
+    pictures = []
+    for place, metric in enumerate(metrics):
+        cells = sweep.cells(study, record.trials, metric)
+        if not place or len({cell.mean for cell in cells}) > 1:
+            name = "sweep_" + "".join(c if c.isalnum() and c.isascii() else "_" for c in metric)[:60]
+            pictures.append(easel.keep(name, figures.curves(cells, across, metric, {} if place else line_rates)))
+    bars = "Points are means, and bars one standard deviation between set-ups."
+    blocks: list[Block] = [bars, Gallery(pictures[:1]), sweep_tables.response_table(record)]
+    return [*blocks, Gallery(pictures[1:]), sweep_tables.companions_table(record)] if metrics[1:] else blocks
+
+
+def _anova(record: Record, easel: Easel) -> list[Block]:
+    if record.anova is None:
+        return []
+    names = {factor.letter: factor.name for factor in record.study.factors}
+    blocks = anova_blocks(record.anova, wording.labelled(record.study.response), names, easel)
+    if record.verdict is None and record.rows[-1].trial.round == 1:
+        return ["Round 1 may be incomplete, so this can still change.", *blocks]
+    return [Fold("Which factors matter, and which interact", blocks)] if record.is_sweep else blocks
+
+
+def _failures(record: Record) -> list[Block]:
+    failed = cautions.failed_trials(record)
+    rows = [
+        [str(row.number), str(row.trial.round), wording.settings(row.trial.levels), wording.printable(row.trial.reason)]
+        for row in failed[:_MOST_FAILURES]
+    ]
+    table = Table("", ("trial", "round", "levels", "reason"), rows, 4)
+    if len(failed) > _OPEN_FAILURES:
+        which = f"The first {len(rows)} of" if len(failed) > len(rows) else "All"
+        return [Fold(f"{which} {len(failed)} failed trials", [table])]
+    return [table] if rows else []
+
+
+def _keeping(record: Record) -> list[Block]:
+    blocks: list[Block] = []
+    for place, verdict in enumerate(record.verdicts):
+        steps: list[Block] = [Listing(*step) for step in settings_files.instructions(record, verdict, place)]
+        files = settings_files.settings_files(record, verdict).items()
+        listings = [Listing(f"{settings_files.folder_name(place)}/{name}", text) for name, text in files]
+        steps += [Fold("The files", listings)] if listings else []
+        blocks += [Fold(f"With {wording.settings(verdict.condition)}", steps)] if verdict.condition else steps
+    return blocks
+
+
+def _provenance(record: Record) -> list[Block]:
+    blocks: list[Block] = []
+    if facts := [(name, [value]) for name, value in _flattened(record.facts)]:
+        brief = [fact for fact in facts if " / " not in fact[0] or fact[0].startswith("versions")]
+        rest = [fact for fact in facts if fact not in brief]
+        blocks += [Points(brief), *([Fold("The other facts", [Points(rest)])] if rest else [])]
+    if record.experiment:
+        values = record.experiment.model_dump(mode="json", exclude_unset=True)
+        text = yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
+        blocks.append(Fold("The experiment, with this sensor's values", [Listing("", text)]))
+    return blocks
+
+
+def _flattened(facts: Mapping[str, Any], within: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in facts.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{within}{name} / ")
+        elif value not in (None, "", []):
+            text = ", ".join(map(str, value)) if isinstance(value, list) else wording.level(value)
+            yield f"{within}{name}", wording.printable(text)

@@ -1,0 +1,111 @@
+"""`factorbench report` and `factorbench compare`. Each imports its libraries when it runs, to keep --help quick."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from factorbench.errors import Exit, FactorbenchError
+
+if TYPE_CHECKING:
+    from factorbench.report.record import Record
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("run_dir", type=_FOLDER)
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Where to write the page.")
+@click.option(
+    "--format", "formats", multiple=True, type=click.Choice(["pdf", "png"]), help="Save the plots as this, beside SVG."
+)
+@click.option("--response", metavar="COLUMN", help="For EdgeBench's files: the column to minimise.")
+def report(run_dir: Path, output: Path | None, formats: tuple[str, ...], response: str | None) -> None:
+    """Write report.html for a run, finished or under way.
+
+    An experiment's folder stands for its newest run. For a folder of EdgeBench's *-results-runN.csv files, which is
+    only read, the page goes to ./report.html.
+
+    \b
+    Examples:
+      factorbench report results/capture
+      factorbench report results/capture --format pdf
+      factorbench report edgebench/suricata -o suricata.html
+    """
+    from factorbench.report.page import write_report
+
+    click.echo(write_report(run_dir, output, formats=formats, response=response))
+
+
+def _tolerance(_context: click.Context, _parameter: click.Parameter, text: str) -> tuple[float, float]:
+    """As an amount and a share."""
+    try:
+        value = float(text.strip().removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise click.BadParameter(f"{text!r} will not do. Give a share such as 5%, or an amount such as 0.5.")
+    return (0, value / 100) if "%" in text else (value, 0)
+
+
+@click.command()
+@click.argument("run_a", type=_FOLDER)
+@click.argument("run_b", type=_FOLDER)
+@click.option("--hosts", metavar="A:B", multiple=True, help="Compare sensor A of RUN_A with B of RUN_B. Repeatable.")
+@click.option(
+    "--tolerance",
+    metavar="X|X%",
+    default="0",
+    show_default=True,
+    callback=_tolerance,
+    help="How much worse RUN_B may be: in the response's units, or in % of RUN_A's value. Only % applies to rates.",
+)
+def compare(run_a: Path, run_b: Path, hosts: tuple[str, ...], tolerance: tuple[float, float]) -> None:
+    """Set two runs side by side, with intervals on their differences.
+
+    Sensors are matched by name, or else as the only one of each run. The exit status is 1 when the data show
+    RUN_B to be worse by more than the tolerance, 2 when the runs cannot be compared, and otherwise 0.
+
+    \b
+    Examples:
+      factorbench compare results/capture/OLD results/capture/NEW
+      factorbench compare results/capture/OLD results/capture --tolerance 5%
+      factorbench compare results/capture results/capture --hosts pi4:pi5
+    """
+    from factorbench.report import comparison, wording
+    from factorbench.report.record import Record, run_at
+
+    runs = run_at(run_a), run_at(run_b)
+    first, second = ({host.name: Record.read(host) for host in run.hosts()} for run in runs)
+    pairs = _paired(first, second, hosts)
+    result = comparison.compare(pairs, comparison.Tolerance(*tolerance))
+    click.echo(f"A: {runs[0].path}\nB: {runs[1].path}\n")
+    for table in result.tables:
+        click.echo(f"{table.as_text()}\n")
+    for side, (records, place) in {"A": (first, 0), "B": (second, 1)}.items():
+        if not hosts and (alone := [name for name in records if name not in {pair[place].name for pair in pairs}]):
+            click.echo(wording.paragraph(f"Only in {side}, and not compared: {', '.join(alone)}."))
+    if not result.judged:
+        raise FactorbenchError("Nothing could be compared: it takes two set-ups on each side, at the same conditions.")
+    click.echo(f"Regressions: {result.regressions or 'none'} in {result.judged} compared.")
+    raise SystemExit(Exit.REGRESSION if result.regressions else Exit.OK)
+
+
+def _paired(
+    first: dict[str, "Record"], second: dict[str, "Record"], chosen: tuple[str, ...]
+) -> list[tuple["Record", "Record"]]:
+    have = f"RUN_A has {', '.join(first) or 'none'}, and RUN_B has {', '.join(second) or 'none'}"
+    # A host's name may itself hold a colon.
+    known = {f"{one}:{other}": (one, other) for one in first for other in second}
+    if unknown := [text for text in chosen if text not in known]:
+        raise FactorbenchError(f"--hosts {unknown[0]}: give a sensor of each run, as A:B. {have}.")
+    names = [known[text] for text in chosen] or [(name, name) for name in first if name in second]
+    if not names and len(known) != 1:
+        raise FactorbenchError(f"The runs have no sensor's name in common: {have}. Pair them with --hosts A:B.")
+    pairs = [(first[one], second[other]) for one, other in names or known.values()]
+    for record in (record for pair in pairs for record in pair if record.verdict is None):
+        raise FactorbenchError(
+            f"{record.folder.path}: this sensor has no verdict. Finish its run, or choose others with --hosts A:B."
+        )
+    return pairs

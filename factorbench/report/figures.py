@@ -1,0 +1,249 @@
+"""The report's own figures. Draw them inside `Easel.drawing()`."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from factorbench.analysis import plot_style
+from factorbench.analysis.measurements import holds
+from factorbench.analysis.plot_style import BLACK, BLUE, COLOURS, GREY, MARKERS, ORANGE, SKY, VERMILLION
+from factorbench.analysis.study import Factor, Level, Levels
+from factorbench.analysis.sweep import Cell
+from factorbench.fields import is_number
+from factorbench.report import history, wording
+from factorbench.report.document import Picture
+from factorbench.report.record import Record, Recorded
+
+WIDE, NARROW = 11.0, 6.6
+Series = Mapping[str, Sequence[float]]
+_MOST_STRIPS = 6
+_LOG_RATIO = 15
+_LEDGER_COLOURS = (SKY, VERMILLION, BLACK, ORANGE)
+_LINE_STYLES = ("-", "--", ":", "-.")
+
+
+@dataclass(frozen=True)
+class Easel:
+    """Where one sensor's figures are saved. The page takes each as SVG."""
+
+    folder: Path
+    formats: Sequence[str]
+
+    @contextmanager
+    def drawing(self) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with plot_style.style(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            yield
+
+    def keep(self, name: str, figure: Figure) -> Picture:
+        for suffix in self.formats:
+            plot_style.save(figure, self.folder / f"{name}.{suffix}")
+        return Picture.of(self.folder / f"{name}.svg")
+
+
+def _label(text: str, length: int = 40) -> str:
+    text = wording.printable(text)
+    return text if len(text) <= length else f"{text[: length - 1]}\N{HORIZONTAL ELLIPSIS}"
+
+
+def _sheet(width: float, heights: Sequence[float], left: float, right: float = 0.2) -> tuple[Figure, list[Axes]]:
+    """Panels above each other, on one x axis. Sizes are in inches: an automatic layout would draw all twice."""
+    above, below, gap = 0.6, 0.55, 0.14
+    height = above + below + sum(heights) + gap * (len(heights) - 1)
+    figure, panels, top = Figure(figsize=(width, height)), list[Axes](), height - above
+    for size in heights:
+        box = (left / width, (top - size) / height, 1 - (left + right) / width, size / height)
+        panels.append(figure.add_axes(box, sharex=panels[0] if panels else None))
+        _plain_ticks(panels[-1].yaxis, 5 if size > 1.5 else 3)
+        top -= size + gap
+    for axes in panels[:-1]:
+        axes.xaxis.set_visible(False)
+    _plain_ticks(panels[-1].xaxis, 8)
+    return figure, panels
+
+
+def _plain_ticks(axis: Axis, most: int) -> None:
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(plot_style.short_numbers())
+
+
+def _legend(figure: Figure, axes: Axes) -> None:
+    figure.legend(*axes.get_legend_handles_labels(), loc="upper right", ncols=5, columnspacing=1.2, handletextpad=0.4)
+
+
+def _positions(levels: Sequence[Level], axis: Axis, most_ticks: int) -> dict[Level, float]:
+    """Where each level goes: by its logarithm where they span much, by value, or else in the order given."""
+    places = {level: float(place) for place, level in enumerate(levels)}
+    if all(map(is_number, levels)):
+        low, high = min(map(float, levels)), max(map(float, levels))
+        spread_out = low > 0 and high >= _LOG_RATIO * low
+        places = {level: math.log(float(level)) if spread_out else float(level) for level in levels}
+    ordered = sorted(places, key=places.__getitem__)
+    room = (places[ordered[-1]] - places[ordered[0]]) / most_ticks
+    ticks = ordered[:1]
+    for level in ordered[1:]:
+        clear_of_last = level == ordered[-1] or places[ordered[-1]] - places[level] >= room
+        if places[level] - places[ticks[-1]] >= room and clear_of_last:
+            ticks.append(level)
+    axis.set_ticks([places[level] for level in ticks], [_label(wording.level(level), 11) for level in ticks])
+    axis.set_minor_locator(NullLocator())
+    return places
+
+
+def progress(record: Record, condition: Levels, advice: Levels | None) -> Figure:
+    """Each trial's response, above the levels that it had."""
+    factors = [factor for factor in record.study.factors if not factor.condition][:_MOST_STRIPS]
+    figure, (top, *strips) = _sheet(WIDE, [2.4, *[0.55] * len(factors)], left=1.0, right=1.5)
+    rows = [row for row in record.rows if holds(row.trial.levels, condition)]
+    looks = {"other levels": ("o", SKY), "baseline": ("s", BLACK), "best levels": ("D", VERMILLION)}
+    groups: dict[str, list[Recorded]] = {name: [] for name in (*looks, "failed")}
+    for row in rows:
+        at_advice = "best levels" if advice and holds(row.trial.levels, advice) else "other levels"
+        kind = "baseline" if holds(row.trial.levels, record.baseline) else at_advice
+        groups["failed" if row.trial.response is None else kind].append(row)
+    for name, (marker, colour) in looks.items():
+        if own := groups[name]:
+            responses = [row.trial.metrics[record.study.response] for row in own]
+            top.plot([row.number for row in own], responses, marker, color=colour, markersize=4.5, label=name)
+    if failed := [row.number for row in groups["failed"]]:
+        on_floor = top.get_xaxis_transform()
+        top.plot(failed, [0] * len(failed), "x", color=GREY, transform=on_floor, clip_on=False, label="failed")
+    for axes, factor in zip(strips, factors, strict=True):
+        places = _positions(history.tried(factor, rows), axes.yaxis, 3)
+        for name, (marker, colour) in (looks | {"failed": ("x", GREY)}).items():
+            levels = [places[row.trial.levels[factor.name]] for row in groups[name]]
+            axes.plot([row.number for row in groups[name]], levels, marker, color=colour, markersize=3.5)
+        axes.margins(y=0.2)
+        axes.text(1.01, 0.5, _label(factor.name, 19), transform=axes.transAxes, va="center")
+    _mark_rounds(record, [top, *strips])
+    top.set_ylabel(_label(wording.labelled(record.study.response), 34))
+    strips[-1].set_xlabel("trial")
+    strips[-1].xaxis.set_major_locator(MaxNLocator(10, integer=True, steps=[1, 2, 5, 10]))
+    strips[-1].grid(False, axis="x")
+    if condition:
+        figure.text(0.01, 0.99, _label(f"With {wording.settings(condition)}", 60), size=11, va="top")
+    _legend(figure, top)
+    return figure
+
+
+def _mark_rounds(record: Record, panels: Sequence[Axes]) -> None:
+    total = record.rows[-1].number
+    for number, rows in history.by_round(record).items():
+        start, end = rows[0].number - 0.5, rows[-1].number + 0.5
+        for axes in panels if number % 2 == 0 else ():
+            axes.axvspan(start, end, color="#F1F3F5", linewidth=0, zorder=0)
+        name = f"round {number}" if rows[0].phase == "move" else f"{number}: {history.PHASES.get(rows[0].phase)}"
+        fits = len(name) <= 110 * (end - start) / total
+        place = panels[0].get_xaxis_transform()
+        panels[0].text((start + end) / 2, 1.02, name if fits else str(number), transform=place, ha="center", color=GREY)
+    panels[0].set_xlim(0.5, total + 0.5)
+
+
+def ledger(shares: Mapping[str, Mapping[str, float]]) -> Figure:
+    """A bar for each set of levels, split by where its packets went, in % of those sent."""
+    labels = [_label(name, 48) for name in shares]
+    figure, (axes,) = _sheet(WIDE, [0.34 * len(shares)], left=0.4 + 0.075 * max(map(len, labels)))
+    start = np.zeros(len(shares))
+    for place, colour in zip(next(iter(shares.values())), _LEDGER_COLOURS, strict=True):
+        widths = np.array([max(0, entry[place]) for entry in shares.values()])
+        axes.barh(range(len(shares)), widths, 0.7, start, color=colour, label=place)
+        start += widths
+    axes.set_yticks(range(len(shares)), labels)
+    axes.set(xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5), xlabel="share of the packets sent (%)")
+    axes.grid(False, axis="y")
+    _legend(figure, axes)
+    return figure
+
+
+def time_series(trials: Mapping[str, Series], columns: Mapping[str, str]) -> Figure:
+    """A panel for each of the sampler's `columns`, with a line for each trial."""
+    figure, panels = _sheet(WIDE, [0.85] * len(columns), left=1.0, right=1.5)
+    for axes, (column, label) in zip(panels, columns.items(), strict=True):
+        for (name, series), colour, dashes in zip(trials.items(), (BLACK, VERMILLION), ("--", "-"), strict=False):
+            edges = np.cumsum([0, *series["interval_s"]])
+            # A sample is the mean over its interval, and is drawn as that.
+            axes.stairs(series[column], edges, baseline=None, color=colour, linestyle=dashes, linewidth=1.4, label=name)
+        if column != "temp_c":
+            axes.set_ylim(0, 1.12 * axes.dataLim.ymax if axes.dataLim.ymax > 0 else 1)
+        axes.text(1.01, 0.5, label, transform=axes.transAxes, va="center")
+    panels[-1].set_xlabel("time since sampling began (s)")
+    _legend(figure, panels[0])
+    return figure
+
+
+def curves(cells: Sequence[Cell], across: Factor, metric: str, line_rates: Mapping[float, float]) -> Figure:
+    """A metric against one factor, with a line for each combination of the others."""
+    lines: dict[str, list[Cell]] = {}
+    for cell in cells:
+        others = {name: level for name, level in cell.levels.items() if name != across.name}
+        lines.setdefault(_label(wording.settings(others), 44), []).append(cell)
+    columns = 3 if max(map(len, lines)) <= 20 else 2 if max(map(len, lines)) <= 34 else 1
+    legend_height = 0.2 * math.ceil((len(lines) + bool(line_rates)) / columns)
+    figure, (axes,) = _sheet(NARROW, [2.9 + legend_height], left=0.9)
+    box = axes.get_position()
+    axes.set_position((box.x0, box.y0, box.width, 3.2 / figure.get_figheight()))
+    places = _positions(across.levels, axes.xaxis, 12)
+    joined = all(map(is_number, across.levels))
+    for index, (name, own) in enumerate(lines.items()):
+        own.sort(key=lambda cell: places[cell.levels[across.name]])
+        shift = 0 if joined else 0.4 * ((index + 0.5) / len(lines) - 0.5)
+        x = [places[cell.levels[across.name]] + shift for cell in own]
+        colour = COLOURS[index % (len(COLOURS) - 1)]
+        axes.errorbar(
+            x,
+            [cell.mean for cell in own],
+            [cell.deviation or 0 for cell in own],
+            color=colour,
+            marker=MARKERS[index % len(MARKERS)],
+            markersize=4.5,
+            linestyle=_LINE_STYLES[index // (len(COLOURS) - 1) % len(_LINE_STYLES)] if joined else "",
+            capsize=3,
+            label=name or " ",
+        )
+        split = [(at, value) for at, cell in zip(x, own, strict=True) if cell.two_populations for value in cell.values]
+        axes.plot(*np.reshape(split, (-1, 2)).T, "o", color=colour, markerfacecolor="none", markersize=4)
+    if line_rates:
+        sizes = sorted(line_rates)
+        rates = [line_rates[size] for size in sizes]
+        axes.plot([places[size] for size in sizes], rates, ":", color=GREY, label="1 Gbit/s line rate")
+    if axes.dataLim.ymin >= 0:
+        axes.set_ylim(0, 1.06 * axes.dataLim.ymax or 1)
+    axes.set(xlabel=_label(across.name), ylabel=_label(wording.labelled(metric), 44))
+    if len(lines) > 1 or line_rates:
+        figure.legend(loc="upper right", ncols=columns, columnspacing=1.2)
+    return figure
+
+
+def treatment_means(rounds: Mapping[int, Mapping[str, Sequence[float]]], response: str) -> Figure:
+    """Every treatment of every round, as its mean and standard deviation."""
+    figure, (axes,) = _sheet(WIDE, [2.9], left=1.0)
+    codes: list[str] = []
+    for number, treatments in rounds.items():
+        start = len(codes)
+        codes += treatments
+        if number % 2 == 0:
+            axes.axvspan(start - 0.5, len(codes) - 0.5, color="#F1F3F5", linewidth=0, zorder=0)
+        name = f"round {number}" if 14 * len(treatments) >= sum(map(len, rounds.values())) else str(number)
+        axes.text(
+            (start + len(codes) - 1) / 2, 1.02, name, transform=axes.get_xaxis_transform(), ha="center", color=GREY
+        )
+    values = [np.array(own) for treatments in rounds.values() for own in treatments.values()]
+    for name, marker, colour in (("other treatments", "o", BLUE), ("baseline", "s", BLACK)):
+        if x := [place for place, code in enumerate(codes) if (code == "N") == (name == "baseline")]:
+            spread = [values[place].std(ddof=1) if len(values[place]) > 1 else 0 for place in x]
+            axes.errorbar(x, [values[place].mean() for place in x], spread, fmt=marker, color=colour, label=name)
+    axes.set_xticks(range(len(codes)), codes, rotation=90 * (len(codes) > 20), size=8)
+    axes.set(xlim=(-0.5, len(codes) - 0.5), ylabel=_label(response))
+    axes.grid(False, axis="x")
+    _legend(figure, axes)
+    return figure
