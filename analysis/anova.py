@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from factorbench.analysis.anova_table import Anova, Method, Source, Term, as_json, as_text, probability, some, write_csv
-from factorbench.analysis.checks import check_residuals
+from factorbench.analysis.checks import check_residuals, lone_extremes
 from factorbench.analysis.least_squares import Model, ModelTerm, contrasts
 from factorbench.analysis.observations import Floats, Observations, parse_code
 from factorbench.analysis.script_options import ALPHA, Script, finite, print_json, print_text, table_options
@@ -44,7 +44,7 @@ def analyse(observations: Observations, alpha: float = 0.05) -> Anova:
     residuals = _cleaned(model.residuals(response), grain) if model.error_df else np.zeros(len(response))
     coefficients = _cleaned(model.covariance @ model.totals(model.centre(response)), grain)
     error = _source(float(residuals @ residuals), model.error_df)
-    checks = check_residuals(model, response, residuals)
+    checks, extremes = check_residuals(model, response, residuals), lone_extremes(model, response)
 
     method: Method = "f"
     variance, df = error.ms or 0.0, float(error.df)
@@ -54,7 +54,7 @@ def analyse(observations: Observations, alpha: float = 0.05) -> Anova:
         df = len(coefficients) / 3
     if not model.terms or not response.any():
         method = "none"
-    elif not all(check.passed for check in checks) or (method == "lenth" and not variance):
+    elif extremes or not all(check.passed for check in checks) or (method == "lenth" and not variance):
         method = "permutation"
 
     ss = model.sums_of_squares(coefficients[:, None])[:, 0]
@@ -100,7 +100,7 @@ def analyse(observations: Observations, alpha: float = 0.05) -> Anova:
     if method == "lenth":
         pse = 2 * float(np.sqrt(variance / len(response)))
         anova = replace(anova, pse=pse, margin=pse * float(special.stdtrit(df, (1 + (1 - alpha) ** (1 / len(p))) / 2)))
-    return replace(anova, warnings=(*_method_warnings(anova, model), *_design_warnings(anova, model)))
+    return replace(anova, warnings=(*_method_warnings(anova, model, extremes), *_design_warnings(anova, model)))
 
 
 def surviving_codes(anova: Anova, goal: Goal) -> list[str]:
@@ -149,7 +149,7 @@ def _level_effects(term: ModelTerm, levels: int, coefficients: Floats) -> tuple[
     return tuple((means[1:] - means[0]).tolist())
 
 
-def _method_warnings(anova: Anova, model: Model) -> list[str]:
+def _method_warnings(anova: Anova, model: Model, extremes: int) -> list[str]:
     warnings = []
     if len(model.cell_sizes) == 1:
         warnings.append("There is only one treatment, so no effect can be estimated.")
@@ -163,6 +163,11 @@ def _method_warnings(anova: Anova, model: Model) -> list[str]:
     elif anova.method == "lenth":
         few = " With so few effects it can find almost nothing." if model.dfs.sum() < _FEW_CONTRASTS else ""
         warnings.append(f"There is no replication, so Lenth's method decides. It takes most effects to be noise.{few}")
+    elif anova.method == "permutation" and extremes:
+        warnings.append(
+            f"Values far from all the rest come from treatments that were measured only once ({extremes}). They may "
+            "be outliers, so a permutation test decides. Measure them again; F, p and the intervals may mislead."
+        )
     elif anova.method == "permutation" and not anova.error.df:
         warnings.append(
             "There is no replication, and most effects are exactly zero, which leaves Lenth's method with no "

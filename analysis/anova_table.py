@@ -105,7 +105,7 @@ def as_json(anova: Anova) -> dict[str, Any]:
         "method": anova.method,
         "alpha": anova.alpha,
         "observations": len(anova.residuals),
-        "terms": {term.name: asdict(term) | {"f": term.f if math.isfinite(term.f) else None} for term in anova.terms},
+        "terms": {term.name: vars(term) | {"f": term.f if math.isfinite(term.f) else None} for term in anova.terms},
         "blocks": anova.blocks and asdict(anova.blocks),
         "error": asdict(anova.error),
         "total": asdict(anova.total),

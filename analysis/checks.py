@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from factorbench.analysis.least_squares import Model
 from factorbench.analysis.observations import Floats, Indices
@@ -39,10 +39,27 @@ def check_residuals(model: Model, response: Floats, residuals: Floats) -> tuple[
     return tuple(check for check in checks if check)
 
 
+def lone_extremes(model: Model, response: Floats) -> int:
+    """How many wild values have no replicate. They leave no residual, so no other check can see them.
+
+    One or two such values inflate many effects at once. A quarter of the runs is not counted: that is what an
+    interaction of two factors looks like.
+    """
+    level = response - _medians(response, model.blocks)[model.blocks]
+    wild = wild_values(level.tolist(), [0] * len(level))
+    return int((model.cell_sizes[model.cells[wild]] == 1).sum()) if 4 * len(wild) < len(level) else 0
+
+
 def _normality(residuals: Floats) -> Check:
+    """Of residuals with mean 0 and variance 1."""
     if len(residuals) > _SHAPIRO_MAX_ROWS:
-        return Check("normality", "D'Agostino-Pearson", float(stats.normaltest(residuals).pvalue))
-    return Check("normality", "Shapiro-Wilk", float(stats.shapiro(residuals).pvalue))
+        skewness, excess_kurtosis = np.mean(residuals**3), np.mean(residuals**4) - 3
+        statistic = len(residuals) * (skewness**2 / 6 + excess_kurtosis**2 / 24)
+        return Check("normality", "Jarque-Bera", float(special.chdtrc(2, statistic)))
+    # scipy.stats takes a second to import, which refusals, rankings and unreplicated designs are spared.
+    from scipy.stats import shapiro
+
+    return Check("normality", "Shapiro-Wilk", float(shapiro(residuals).pvalue))
 
 
 def _equal_variance(model: Model, response: Floats, residuals: Floats) -> Check | None:
@@ -64,7 +81,7 @@ def _equal_variance(model: Model, response: Floats, residuals: Floats) -> Check 
     means = (np.bincount(cells, response) / sizes)[repeated].round(9)
     if len(means) < 6 or not np.ptp(spreads) or not np.ptp(means):
         return None
-    correlation = float(np.corrcoef(stats.rankdata([spreads, means], axis=1))[0, 1])
+    correlation = float(np.corrcoef(_ranks(spreads), _ranks(means))[0, 1])
     return Check("equal variance", "Spearman, spread against mean", _correlation_p(correlation, len(means) - 2))
 
 
@@ -72,12 +89,18 @@ def _drift(model: Model, residuals: Floats) -> Check | None:
     order = model.residuals(np.linspace(-1, 1, len(residuals)))
     if order @ order < 1e-12:
         return None
-    correlation = order @ residuals / np.sqrt((order @ order) * (residuals @ residuals))
+    correlation = float(order @ residuals / np.sqrt((order @ order) * (residuals @ residuals)))
     return Check("no drift", "trend over run order", _correlation_p(correlation, model.error_df - 1))
 
 
 def _correlation_p(correlation: float, df: int) -> float:
     return float(special.betainc(df / 2, 0.5, max(0.0, 1 - correlation**2)))
+
+
+def _ranks(values: Floats) -> Floats:
+    """Ties share their mean rank."""
+    ordered = np.sort(values)
+    return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / 2
 
 
 def _medians(values: Floats, groups: Indices) -> Floats:

@@ -1,6 +1,6 @@
 """The figures of an analysis of variance."""
 
-import textwrap
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -93,16 +93,27 @@ def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
+def _folded(name: str, width: int) -> str:
+    """Breaks lines after spaces, dots and underscores, which is where settings' names divide."""
+    lines = [""]
+    for part in re.split(r"(?<=[ ._])", name):
+        if lines[-1] and len(lines[-1] + part) > width:
+            lines.append("")
+        lines[-1] += part
+    return "\n".join(_cut(line.strip(), width) for line in lines)
+
+
 def _panels(
     title: str, count: int = 1, *, width: float = _WIDTH, height: float = _HEIGHT, left: float = 0.9, below: float = 0.6
 ) -> tuple[Figure, list[Axes]]:
     """Margins are given in inches, because matplotlib's own layout would draw every figure twice."""
     figure = Figure(figsize=(width, height))
     margins = {"left": left / width, "right": 1 - 0.25 / width, "bottom": below / height, "top": 1 - 0.45 / height}
-    axes = list(figure.subplots(1, count, sharey=True, squeeze=False, gridspec_kw=margins | {"wspace": 0.12})[0])
+    figure.subplots_adjust(wspace=0.12, **margins)
+    axes = list(figure.subplots(1, count, sharey=True, squeeze=False)[0])
     figure.text(0.12 / width, 1 - 0.27 / height, title, size=11)
     for axis in (axes[0].xaxis, axes[0].yaxis):
-        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(short_numbers())
     return figure, axes
 
@@ -149,7 +160,9 @@ def _main_effects(subject: _Subject) -> Figure:
     means = _main_means(subject)
     slots = sum(min(len(values), _MAX_LEVEL_TICKS) for values in means.values())
     width = max(_WIDTH, 1.2 + 0.5 * slots)
-    figure, (axes,) = _panels("Main effects (filled: significant)", width=width, below=1.15)
+    slanted = any(len(label) > 6 for term in means for label in subject.levels(term.name).values())
+    drop = 56 if slanted else 22
+    figure, (axes,) = _panels("Main effects (filled: significant)", width=width, below=0.6 + drop / 72)
     ticks: dict[float, str] = {}
     start = 0
     for term, values in means.items():
@@ -159,11 +172,12 @@ def _main_effects(subject: _Subject) -> Figure:
         axes.plot(x, values, "o-", color=colour, markerfacecolor=colour if term.significant else "white")
         labelled = list(zip(x, subject.levels(term.name).values(), strict=True))
         ticks |= dict(labelled[:: -(-len(values) // room)])
-        name = textwrap.fill(subject.factor(term.name), int(12 * (width - 1.2) * room / slots))
-        axes.annotate(name, (x.mean(), 0), (0, -46), axes.get_xaxis_transform(), "offset points", ha="center", va="top")
+        name = _folded(subject.factor(term.name), int(12.5 * (width - 1.2) * room / slots))
+        axes.annotate(
+            name, (x.mean(), 0), (0, -drop), axes.get_xaxis_transform(), "offset points", ha="center", va="top"
+        )
         start += room
     axes.axhline(subject.anova.observations.response.mean(), color=GREY, linewidth=0.8, linestyle="--")
-    slanted = max(map(len, ticks.values())) > 6
     axes.set_xticks(list(ticks), list(ticks.values()), rotation=35 * slanted, ha="right" if slanted else "center")
     axes.set(xlim=(-0.5, start - 0.5), ylabel=f"mean {subject.response}")
     axes.grid(False, axis="x")
@@ -174,6 +188,8 @@ def _interactions(subject: _Subject) -> Figure:
     pairs = sorted((t for t in subject.anova.terms if len(t.name) == 2), key=lambda t: -t.ms)[:_MAX_INTERACTIONS]
     title = "Largest interactions (parallel lines: none)"
     figure, panels = _panels(title, len(pairs), width=max(_WIDTH, 2.8 * len(pairs)), below=0.8)
+    legend_rows = max(-(-min(len(subject.levels(x)) for x in term.name) // 2) for term in pairs)
+    figure.subplots_adjust(top=1 - (0.7 + 0.19 * min(4, legend_rows)) / _HEIGHT)
     response = subject.anova.observations.response
     for axes, term in zip(panels, pairs, strict=True):
         across, lines = sorted(term.name, key=lambda letter: -len(subject.levels(letter)))
@@ -186,7 +202,10 @@ def _interactions(subject: _Subject) -> Figure:
         verdict = "significant" if term.significant else "not significant"
         axes.set_xlabel(f"{subject.factor(across)}\n{' = '.join([term.name, *term.aliases[:1]])}, {verdict}")
         axes.margins(x=0.2, y=0.1)
-        axes.legend(axes.lines, [str(line.get_label()) for line in axes.lines], title=subject.factor(lines))
+        # Given explicitly, because matplotlib hides a label that starts with an underscore.
+        labels = [str(line.get_label()) for line in axes.lines]
+        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderpad": 0, "columnspacing": 0.8}
+        axes.legend(axes.lines, labels, title=subject.factor(lines), ncols=2, fontsize=8.5, handlelength=1.2, **above)
     panels[0].set_ylabel(f"mean {subject.response}")
     return figure
 
@@ -267,8 +286,8 @@ def _histogram(subject: _Subject) -> Figure:
     figure, (axes,) = _panels(f"All {len(response):,} observations")
     low, high = response.min(), response.max()
     pad = 0 if subject.anova.total.ss else max(0.5, abs(high) / 100)
-    counts, edges = np.histogram(response, int(np.clip(np.sqrt(len(response)), 7, 50)), (low - pad, high + pad))
-    axes.stairs(counts, edges, fill=True, color=BLUE)
+    bins = int(np.clip(np.sqrt(len(response)), 7, 50))
+    axes.hist(response, bins, range=(low - pad, high + pad), color=BLUE, edgecolor="white")
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.set(xlabel=subject.response, ylabel="observations")
     return figure

@@ -26,7 +26,6 @@ _GROUPING_MARKS: dict[DecimalMark, str] = {".": ",", ",": "."}
 _NUMBERS = {
     mark: re.compile(
         rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group} '\u2019\u00a0\u202f]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?",
-        re.ASCII,
     )
     for mark, group in _GROUPING_MARKS.items()
 }

@@ -26,6 +26,8 @@ _RUN_COLUMNS = ("trial", "round", "block", "code", "status")
 _FAILED = ("failed", "fail", "error")
 _LOW_WORDS = ("-", "low", "lo", "off", "false", "no", "none", "disabled", "default", "baseline")
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+_MOST_MISSING = 0.75
+"""Past this share, the rows that have a response are accidents rather than a sample."""
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,9 @@ def read_trials(request: Request) -> TrialTable:
         raise FactorbenchError(f"{table.path}: there are no trials under the header.")
 
     design = [table.column(name) for name in request.factors] or [_code_column(table)]
-    if len({response, *design}) <= len(design):
-        raise FactorbenchError(f"{table.path}: a column is named twice among the response and the factors.")
+    named = [response, *design, *([table.column(request.block)] if request.block else [])]
+    if len(set(named)) < len(named):
+        raise FactorbenchError(f"{table.path}: the response, each factor and the blocks need columns of their own.")
     usable, left_out = _usable_rows(table, response, design)
     warnings += [f"Left out, {reason}: {_lines(lines)}." for reason, lines in left_out.items()]
     table = replace(table, rows=usable)
@@ -117,9 +120,15 @@ def read_trials(request: Request) -> TrialTable:
         levels = _run_levels(table) if is_run else [{}] * len(treatments)
         names = match_factor_names(treatments, levels)
     values = [value for value in table.numbers(response) if value is not None]
-    rounds = _labels(table, "round") if is_run else [""] * len(values)
-    blocks = _labels(table, table.columns[table.column(request.block)] if request.block else "block")
-    setups = _labels(table, "setup")
+    rounds = _labels(table, table.find("round") if is_run else None)
+    block = table.column(request.block) if request.block else table.find("block")
+    # A factor may be called "block", as in block size.
+    blocks, setups = (_labels(table, None if c in (response, *design) else c) for c in (block, table.find("setup")))
+    if request.repeats_share_setup:
+        identities: list[Hashable] = list(blocks)
+    else:
+        # A run numbers its set-ups once, and one may outlast a block. People start again in each block.
+        identities = [(setups[i], is_run or blocks[i]) if setups[i] else row.line for i, row in enumerate(table.rows)]
     metrics = {name: table.numbers(table.column(name)) for name in request.metrics}
     trials = [
         Measured(
@@ -128,7 +137,7 @@ def read_trials(request: Request) -> TrialTable:
             levels[i],
             rounds[i],
             blocks[i],
-            blocks[i] if request.repeats_share_setup else setups[i] or row.line,
+            identities[i],
             values[i],
             {name: () if (value := column[i]) is None else (value,) for name, column in metrics.items()},
         )
@@ -154,12 +163,8 @@ def _lines(lines: Sequence[int]) -> str:
     return f"line{'s' * (len(lines) > 1)} {some(lines, 30)}"
 
 
-def _labels(table: Table, name: str) -> list[str]:
-    """An optional column of identifiers. A spreadsheet may have saved 1 as 1.0."""
-    column = table.find(name)
-    if column is None:
-        return [""] * len(table.rows)
-    return _levels(table, column)
+def _labels(table: Table, column: int | None) -> list[str]:
+    return [""] * len(table.rows) if column is None else _levels(table, column)
 
 
 def _levels(table: Table, column: int) -> list[str]:
@@ -205,8 +210,9 @@ def _usable_rows(table: Table, response: int, design: Sequence[int]) -> tuple[tu
     status, planned = table.find("status"), table.find("planned")
     usable: list[Row] = []
     left_out: dict[str, list[int]] = {}
-    for row, value in zip(table.rows, values, strict=True):
-        if status is not None and row[status].casefold() in _FAILED:
+    failed = [status is not None and row[status].casefold() in _FAILED for row in table.rows]
+    for row, value, has_failed in zip(table.rows, values, failed, strict=True):
+        if has_failed:
             reason = "as failed trials"
         elif value is None:
             reason = f"with no {name}" if row[response].casefold() in _MISSING else f"with text for {name}"
@@ -218,18 +224,28 @@ def _usable_rows(table: Table, response: int, design: Sequence[int]) -> tuple[tu
             usable.append(row)
             continue
         left_out.setdefault(reason, []).append(row.line)
-    if usable:
-        return tuple(usable), left_out
-    if any(value is not None for value in values) or list(left_out) == ["as failed trials"]:
+    completed = [i for i, row in enumerate(table.rows) if not failed[i]]
+    missing = [table.rows[i] for i in completed if values[i] is None]
+    if len(missing) > _MOST_MISSING * len(completed):
+        raise _unfilled(table, response, missing, len(completed))
+    if not usable:
         raise FactorbenchError(f"{table.path}: no trial is left to analyse. All were left out, {some(left_out)}.")
-    text = next((row for row in table.rows if row[response].casefold() not in _MISSING), None)
-    cause = f"holds no numbers (line {text.line} has {text[response][:40]!r})" if text else "is empty in every row"
+    return tuple(usable), left_out
+
+
+def _unfilled(table: Table, response: int, missing: Sequence[Row], rows: int) -> FactorbenchError:
+    text = next((row for row in missing if row[response].casefold() not in _MISSING), None)
+    cause = f"holds no number (line {text.line} has {text[response][:40]!r})" if text else "is empty"
     filled = [
-        repr(other)
-        for column, other in enumerate(table.columns)
-        if any(row[column] and _numeric([row[column]]) for row in table.rows[:200])
+        repr(name)
+        for column, name in enumerate(table.columns)
+        if all(row[column] and _numeric([row[column]]) for row in missing[:5])
     ]
-    raise FactorbenchError(f"{table.path}: column {name!r} {cause}. Choose a response from {some(filled, 60)}.")
+    mend = f"Choose another response, such as {some(filled, 30)}." if filled else "Fill it with plain numbers."
+    rest = " To analyse the few that have one, delete the others." if len(missing) < rows else ""
+    return FactorbenchError(
+        f"{table.path}: column {table.columns[response]!r} {cause} in {len(missing):,} of {rows:,} rows. {mend}{rest}"
+    )
 
 
 def _treatment(table: Table, row: Row, column: int) -> Treatment:
@@ -290,7 +306,9 @@ def _averaged(trials: Sequence[Measured]) -> tuple[Measured, ...]:
     for trial in trials:
         setups.setdefault((trial.round, trial.treatment, trial.setup), []).append(trial)
     return tuple(
-        replace(
+        repeats[0]
+        if len(repeats) == 1
+        else replace(
             repeats[0],
             value=fmean(trial.value for trial in repeats),
             metrics={name: tuple(v for trial in repeats for v in trial.metrics[name]) for name in repeats[0].metrics},

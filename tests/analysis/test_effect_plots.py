@@ -1,0 +1,32 @@
+from itertools import product
+from xml.etree import ElementTree
+
+import numpy as np
+
+from factorbench.analysis.anova import Observations, analyse
+from factorbench.analysis.effect_plots import write_plots
+
+
+def analysis(shape, replicates, scale=1.0):
+    levels = np.array(list(product(*map(range, shape))) * replicates)
+    response = scale * (5 * levels[:, 0] + np.random.default_rng(0).normal(size=len(levels)))
+    return analyse(Observations(tuple("ABC"[: len(shape)]), levels, response, np.zeros(len(levels), int)))
+
+
+def texts(path):
+    return " ".join(node.text or "" for node in ElementTree.parse(path).iter("{http://www.w3.org/2000/svg}text"))
+
+
+def test_a_replicated_design_gets_every_figure_with_the_users_text_intact(tmp_path):
+    paths = write_plots(analysis((2, 2, 2), 3), tmp_path / "new", r"$\cost$ <ms>", {"A": r"$\x$", "B": "バッファ"})
+    assert len(paths) == 9
+    assert all(r"$\cost$ <ms>" in texts(path) for path in paths)
+    assert r"A: $\x$" in texts(tmp_path / "new" / "main_effects.svg")
+
+
+def test_figures_that_the_data_cannot_fill_are_not_drawn(tmp_path):
+    unreplicated = {path.stem for path in write_plots(analysis((3, 2), 1), tmp_path, "y", {})}
+    assert unreplicated == {"pareto", "main_effects", "interactions", "box_plots", "histogram"}
+    constant = write_plots(analysis((2, 2), 2, scale=0), tmp_path, "y", {}, formats=["png"])
+    assert [path.name for path in constant] == ["box_plots.png", "histogram.png"]
+    assert constant[0].read_bytes().startswith(b"\x89PNG")
