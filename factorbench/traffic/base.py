@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -60,11 +60,6 @@ class Traffic(Section):
     def lacks(self, rate_is_searched: bool) -> str | None:
         """What the section still needs, once factors have set their keys, as a message."""
         return None
-
-    def at_rate(self, pps: float, seconds: float) -> Self:
-        """The same traffic for one probe of a rate search. Any other key that sets a rate or a length gives way."""
-        rivals = {"mbps", "packets"} & type(self).model_fields.keys()
-        return self.model_copy(update={"pps": pps, "seconds": seconds, **dict.fromkeys(rivals)})
 
     def programs(self) -> tuple[str, ...]:
         """What must be installed on the generator."""

@@ -28,8 +28,8 @@ def test_a_loss_at_the_end_counts_where_the_version_shows_it(newer, received):
     assert (metrics["received"], metrics["offered_pps"], metrics["rate_error_pct"]) == (received, 500, -50)
 
 
-def test_a_searched_rate_replaces_the_sections_own(stock):
-    argv = Iperf3(mbps=1, packets=10, length=100).at_rate(2000, 1.5).job(Port("", "", "10.0.0.2", {}), stock).argv
+def test_a_length_in_part_seconds_becomes_a_count(stock):
+    argv = Iperf3(pps=2000, seconds=1.5, length=100).job(Port("", "", "10.0.0.2", {}), stock).argv
     assert "--bitrate 1600000 --blockcount 3000" in " ".join(argv)
 
 
