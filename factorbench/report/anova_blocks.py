@@ -20,14 +20,14 @@ def anova_blocks(anova: Anova, response: str, names: Mapping[str, str], easel: E
     paths = effect_plots.write_plots(anova, easel.folder, response, names, easel.formats)
     pictures = {path.stem: Picture.of(path) for path in paths if path.suffix == ".svg"}
     leading = [pictures.pop(name) for name in _OPEN_PLOTS if name in pictures]
-    blocks: list[Block] = []
+    blocks: list[Block] = [*anova.warnings]
     if anova.method != "none":
         ranked = sorted(anova.terms, key=lambda term: (not term.significant, -term.ms))
-        blocks += [_findings(anova, names), _table(anova, ranked[:_OPEN_TERMS], names)]
+        blocks = [_findings(anova, names), *blocks, _table(anova, ranked[:_OPEN_TERMS], names)]
         if rest := ranked[_OPEN_TERMS:_MOST_TERMS]:
             table = _table(anova, rest, names)
             blocks.append(Fold(f"{len(rest)} smaller terms", [replace(table, rows=table.rows[: len(rest)], notes=())]))
-    blocks += [*anova.warnings, Gallery(leading)]
+    blocks.append(Gallery(leading))
     return [
         *blocks,
         Fold(f"More plots: {some(p.description for p in pictures.values())}", [Gallery([*pictures.values()])]),
@@ -35,7 +35,7 @@ def anova_blocks(anova: Anova, response: str, names: Mapping[str, str], easel: E
 
 
 def _name(term: Term, names: Mapping[str, str]) -> str:
-    return " \N{MULTIPLICATION SIGN} ".join(names.get(letter, letter) for letter in term.name)
+    return " \N{MULTIPLICATION SIGN} ".join(names[letter] for letter in term.name) if names else term.name
 
 
 def _findings(anova: Anova, names: Mapping[str, str]) -> str:

@@ -21,7 +21,7 @@ _BOARD_FLAGS = {
 
 def warnings(record: Record) -> list[str]:
     found = [
-        *_set_aside(record),
+        *set_aside(record),
         *(record.verdict.warnings if record.verdict else ()),
         *_failures(record),
         *_board_flags(record),
@@ -36,9 +36,9 @@ def failed_trials(record: Record) -> list[Recorded]:
     return [row for row in record.rows if row.trial.response is None]
 
 
-def _set_aside(record: Record) -> Iterator[str]:
+def set_aside(record: Record) -> Iterator[str]:
     if record.set_aside and not record.verdict:
-        yield f"Set aside: {sentence(record.set_aside)} Once that is mended, the same command resumes the sensor."
+        yield f"Set aside: {sentence(record.set_aside)} The same command resumes it."
 
 
 def _numbers(rows: Sequence[Recorded]) -> str:

@@ -23,7 +23,7 @@ from factorbench.report import (
     wording,
 )
 from factorbench.report.anova_blocks import anova_blocks
-from factorbench.report.document import Block, Chapter, Fold, Gallery, Line, Listing, Points
+from factorbench.report.document import Beside, Block, Chapter, Fold, Gallery, Line, Listing, Points
 from factorbench.report.figures import Easel
 from factorbench.report.record import Record
 from factorbench.report.summary import State
@@ -60,9 +60,14 @@ def chapter(folder: HostFolder, formats: Sequence[str]) -> Chapter:
         lines = [_line(record, verdict) for verdict in record.verdicts]
         told = [(wording.settings(each.condition), summary.advice(record, each)) for each in record.verdicts]
     else:
-        lines = [Line(summary.state_of(record), detail=counted(len(record.rows), "trial"))]
-        told = [("", [summary.situation(record)])]
-    device = f"virtual: {record.virtual}" if record.virtual else str(record.facts.get("model") or "")
+        extremes = sweep_tables.extremes(record)
+        lines = [Line(summary.state_of(record), detail=" ".join(extremes) or counted(len(record.rows), "trial"))]
+        told = [("", [summary.situation(record), *extremes])]
+    device = (
+        f"virtual ({record.facts.get('virtual') or record.virtual})"
+        if record.virtual
+        else str(record.facts.get("model") or "")
+    )
     return Chapter(record.name, device, lines, told, cautions.warnings(record), parts, bool(record.virtual))
 
 
@@ -107,7 +112,7 @@ def _sweep(record: Record, easel: Easel) -> list[Block]:
             name = "sweep_" + "".join(c if c.isalnum() and c.isascii() else "_" for c in metric)[:60]
             pictures.append(easel.keep(name, figures.curves(cells, across, metric, {} if place else line_rates)))
     bars = "Points are means, and bars one standard deviation between set-ups."
-    blocks: list[Block] = [bars, Gallery(pictures[:1]), sweep_tables.response_table(record)]
+    blocks: list[Block] = [bars, Beside([Gallery(pictures[:1]), sweep_tables.response_table(record)])]
     return [*blocks, Gallery(pictures[1:]), sweep_tables.companions_table(record)] if metrics[1:] else blocks
 
 

@@ -176,7 +176,7 @@ def _notes(first: Record, second: Record, contrasts: Sequence[_Contrast]) -> Ite
         if not record.is_sweep and any(row.phase != "confirm" for row in own):
             yield f"Where {side} had no confirmation, its baseline's trials from the other rounds stand in."
     if first.baseline != second.baseline:
-        yield f"The baselines differ: {wording.settings(first.baseline)} in A; {wording.settings(second.baseline)} in B."
+        yield f"Baselines: {wording.settings(first.baseline)} in A; {wording.settings(second.baseline)} in B."
     if first.experiment and second.experiment:
         for key in ("workload", "traffic", "controls"):
             if getattr(first.experiment, key) != getattr(second.experiment, key):

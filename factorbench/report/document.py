@@ -50,7 +50,14 @@ class Fold:
     blocks: Sequence["Block"]
 
 
-Block = str | Table | Gallery | Listing | Points | Fold
+@dataclass(frozen=True)
+class Beside:
+    """Side by side, where the window is wide enough."""
+
+    blocks: Sequence["Block"]
+
+
+Block = str | Table | Gallery | Listing | Points | Fold | Beside
 
 
 @dataclass(frozen=True)

@@ -41,11 +41,13 @@ def chapter(name: str, files: Mapping[int, Path], response: str | None, easel: E
         try:
             tables[round_number] = table = read_trials(Request(path, response))
         except FactorbenchError as error:
-            warnings.append(str(error).replace(str(path), path.name))
+            warnings.append(str(error).replace(str(path), f"Round {round_number}"))
         else:
-            warnings += [f"{path.name}: {text}" for text in table.warnings if "--repeats-share-setup" not in text]
+            warnings += [
+                f"Round {round_number}: {text}" for text in table.warnings if "--repeats-share-setup" not in text
+            ]
     if not tables:
-        told = [f"No trial has a value of {response}.", "--response names another column."]
+        told = [f"No round can be analysed for {response}.", "To take another column, name it with --response."]
         return Chapter(name, response, [Line(State.UNMEASURED)], [("", told)], warnings)
     rounds = {round_number: _treatments(table) for round_number, table in tables.items()}
     label = f"{response} ({_UNITS[response]})" if response in _UNITS else response
@@ -91,7 +93,7 @@ def _result(rounds: Mapping[int, _Treatments], label: str) -> tuple[Line, list[s
 def _rounds(rounds: Mapping[int, _Treatments]) -> Table:
     rows = [
         [
-            *(str(round_number), some(own, 8), _lowest(own)[1], number(_lowest(own)[0])),
+            *(str(round_number), some(own, 16), _lowest(own)[1], number(_lowest(own)[0])),
             number(fmean(own[BASELINE_CODE])) if BASELINE_CODE in own else UNKNOWN,
             f"{sum(map(len, own.values())):,}",
         ]

@@ -64,7 +64,7 @@ def _sheet(width: float, heights: Sequence[float], left: float, right: float = 0
     for size in heights:
         box = (left / width, (top - size) / height, 1 - (left + right) / width, size / height)
         panels.append(figure.add_axes(box, sharex=panels[0] if panels else None))
-        _plain_ticks(panels[-1].yaxis, 5 if size > 1.5 else 3)
+        _plain_ticks(panels[-1].yaxis, 7 if size > 1.5 else 3)
         top -= size + gap
     for axes in panels[:-1]:
         axes.xaxis.set_visible(False)
@@ -81,7 +81,7 @@ def _legend(figure: Figure, axes: Axes) -> None:
     figure.legend(*axes.get_legend_handles_labels(), loc="upper right", ncols=5, columnspacing=1.2, handletextpad=0.4)
 
 
-def _positions(levels: Sequence[Level], axis: Axis, most_ticks: int) -> dict[Level, float]:
+def _positions(levels: Sequence[Level], axis: Axis, most_ticks: float) -> dict[Level, float]:
     """Where each level goes: by its logarithm where they span much, by value, or else in the order given."""
     places = {level: float(place) for place, level in enumerate(levels)}
     if all(map(is_number, levels)):
@@ -103,7 +103,8 @@ def _positions(levels: Sequence[Level], axis: Axis, most_ticks: int) -> dict[Lev
 def progress(record: Record, condition: Levels, advice: Levels | None) -> Figure:
     """Each trial's response, above the levels that it had."""
     factors = [factor for factor in record.study.factors if not factor.condition][:_MOST_STRIPS]
-    figure, (top, *strips) = _sheet(WIDE, [2.4, *[0.55] * len(factors)], left=1.0, right=1.5)
+    figure, panels = _sheet(WIDE, [2.4, *[0.55] * len(factors)], left=1.0, right=1.5)
+    top, *strips = panels
     rows = [row for row in record.rows if holds(row.trial.levels, condition)]
     looks = {"other levels": ("o", SKY), "baseline": ("s", BLACK), "best levels": ("D", VERMILLION)}
     groups: dict[str, list[Recorded]] = {name: [] for name in (*looks, "failed")}
@@ -119,17 +120,17 @@ def progress(record: Record, condition: Levels, advice: Levels | None) -> Figure
         on_floor = top.get_xaxis_transform()
         top.plot(failed, [0] * len(failed), "x", color=GREY, transform=on_floor, clip_on=False, label="failed")
     for axes, factor in zip(strips, factors, strict=True):
-        places = _positions(history.tried(factor, rows), axes.yaxis, 3)
+        places = _positions(history.tried(factor, rows), axes.yaxis, 2.5)
         for name, (marker, colour) in (looks | {"failed": ("x", GREY)}).items():
             levels = [places[row.trial.levels[factor.name]] for row in groups[name]]
             axes.plot([row.number for row in groups[name]], levels, marker, color=colour, markersize=3.5)
-        axes.margins(y=0.2)
+        axes.margins(y=0.25)
         axes.text(1.01, 0.5, _label(factor.name, 19), transform=axes.transAxes, va="center")
-    _mark_rounds(record, [top, *strips])
+    _mark_rounds(record, panels)
     top.set_ylabel(_label(wording.labelled(record.study.response), 34))
-    strips[-1].set_xlabel("trial")
-    strips[-1].xaxis.set_major_locator(MaxNLocator(10, integer=True, steps=[1, 2, 5, 10]))
-    strips[-1].grid(False, axis="x")
+    panels[-1].set_xlabel("trial")
+    panels[-1].xaxis.set_major_locator(MaxNLocator(10, integer=True, steps=[1, 2, 5, 10]))
+    panels[-1].grid(False, axis="x")
     if condition:
         figure.text(0.01, 0.99, _label(f"With {wording.settings(condition)}", 60), size=11, va="top")
     _legend(figure, top)

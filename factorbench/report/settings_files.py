@@ -69,7 +69,7 @@ def instructions(record: Record, verdict: Verdict, place: int) -> list[tuple[str
     folder, shown = record.folder.path.resolve() / folder_name(place), folder_name(place)
     steps = []
     if COMMAND in files:
-        what = f"Run the workload as {shown}/{COMMAND} does ({OPTIONS} has its options for an experiment file):"
+        what = f"Run the workload on the sensor as {shown}/{COMMAND} does:"
         steps.append((what, _command_line(files[COMMAND])))
     if device_controls(advised_controls(record.experiment, verdict.best, record.left_out_controls)):
         apply = ("playbooks/apply.yml", "-l", record.name, "-e", f"@{folder / VARIABLES}")
@@ -86,9 +86,9 @@ def _comment(text: str) -> str:
 
 
 def _command_line(script: str) -> str:
-    """The script in one line, less what only gives it a place to work."""
-    levels = [line.removeprefix("export ") for line in script.splitlines() if line.startswith("export FACTOR_")]
-    return " ".join([*levels, script.partition("\nexec ")[2].strip()])
+    """The script's last line where that is all there is to it."""
+    lines = [line for line in script.splitlines() if not line.startswith("#")]
+    return lines[0].removeprefix("exec ") if len(lines) == 1 else f"sh {COMMAND}"
 
 
 def _yaml(values: Mapping[str, Any]) -> str:

@@ -5,9 +5,9 @@ from enum import StrEnum
 from factorbench.analysis.narration import counted
 from factorbench.analysis.study import Level
 from factorbench.analysis.verdict import Verdict
-from factorbench.report import rates, wording
+from factorbench.report import cautions, rates, sweep_tables, wording
 from factorbench.report.record import Record
-from factorbench.report.wording import number, sentence
+from factorbench.report.wording import number
 
 
 class State(StrEnum):
@@ -90,7 +90,7 @@ def situation(record: Record) -> str:
     state, trials = state_of(record), counted(len(record.rows), "trial")
     if state is State.SET_ASIDE:
         when = f"after {trials}" if record.rows else "before its first trial"
-        return f"No verdict: the sensor was set aside {when}. The same command resumes it."
+        return f"No verdict: the sensor was set aside {when}."
     if state is State.UNFINISHED:
         so_far = f"{trials} so far, in round {record.rows[-1].trial.round}" if record.rows else "no trial so far"
         return f"No verdict yet: {so_far}. If the run was stopped, the same command resumes it."
@@ -111,9 +111,9 @@ def has_advice(record: Record) -> bool:
 def headline(record: Record) -> list[str]:
     """Two or three lines."""
     if state_of(record) is State.SET_ASIDE:
-        lines = [situation(record), f"The reason: {sentence(record.set_aside or '')}"]
+        lines = [situation(record), *cautions.set_aside(record)]
     elif not has_advice(record):
-        lines = [situation(record)]
+        lines = [situation(record), *sweep_tables.extremes(record)]
     elif len(record.verdicts) > 1:
         confirmed = sum(verdict.gain_confirmed for verdict in record.verdicts)
         opening = f"Gain confirmed under {confirmed} of" if confirmed else "No gain found under any of"

@@ -42,6 +42,16 @@ def line_rates(record: Record) -> tuple[str, dict[float, float]] | None:
     return None
 
 
+def extremes(record: Record) -> list[str]:
+    """A sentence each for the lowest and the highest cell."""
+    cells = sweep.cells(record.study, record.trials, record.study.response) if record.is_sweep else ()
+    ranked = sorted(cells, key=lambda cell: cell.mean)
+    if not ranked or ranked[0].mean == ranked[-1].mean:
+        return [f"The mean is {number(cell.mean)} throughout." for cell in ranked[:1]]
+    ends = {"Lowest": ranked[0], "Highest": ranked[-1]}
+    return [f"{end} mean: {number(cell.mean)}, with {wording.settings(cell.levels)}." for end, cell in ends.items()]
+
+
 def notes(record: Record) -> Iterator[str]:
     if found := line_rates(record):
         listed = "; ".join(f"{pps:,.0f} pps at {size} bytes" for size, pps in found[1].items())

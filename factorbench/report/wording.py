@@ -88,8 +88,11 @@ def digits_for(values: Sequence[float | None], difference: float) -> int:
 
 
 def interval(ends: Sequence[float]) -> str:
+    """Both ends to the same decimal place, but for one so near zero that it would lose its sign."""
+    largest = max(map(abs, ends))
     digits = min(6, digits_for(ends, ends[1] - ends[0]))
-    return f"{number(ends[0], digits)} to {number(ends[1], digits)}"
+    fewer = [math.floor(math.log10(largest)) - math.floor(math.log10(abs(end))) if end else 0 for end in ends]
+    return " to ".join(number(end, max(1, digits - less)) for end, less in zip(ends, fewer, strict=True))
 
 
 def percent(share: float) -> str:

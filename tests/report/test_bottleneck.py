@@ -1,0 +1,30 @@
+import pytest
+
+from factorbench.report.bottleneck import suspects
+
+IDLE = {"sys_cpu_pct_mean": 30, "pid_cpu_pct_mean": 20, "sent": 1000, "loss_pct": 0, "temp_c_max": 50}
+
+
+@pytest.mark.parametrize(
+    ("metrics", "name", "figure"),
+    [
+        ({}, "None seen", "20.0%"),
+        ({"busiest_core_softirq_pct_mean": 97, "nic_drops": 300}, "One core in softirq", "97.0%"),
+        ({"iowait_pct_mean": 20}, "Disk", "80.0%"),
+        ({"mem_available_pct_min": 2}, "Memory", "2.00%"),
+        ({"throttled": 0.5, "temp_c_max": 84}, "Heat", "84.0"),
+        ({"throttled": 1, "undervoltage": 1}, "Power supply", "100%"),
+        ({"pid_cpu_pct_mean": 99}, "The workload's one core", "99.0%"),
+        ({"kernel_drops": 400, "nic_drops": 10}, "The workload's pace", "40.0%"),
+        ({"rate_error_pct": -4}, "The generator", "4.00%"),
+    ],
+)
+def test_the_first_suspect_and_its_evidence(metrics, name, figure):
+    first = suspects(IDLE | metrics, 4, shares_machine=False)[0]
+    assert first.name == name
+    assert figure in first.evidence
+
+
+def test_a_busy_host_is_not_blamed_on_a_namespace():
+    (only,) = suspects(IDLE | {"sys_cpu_pct_mean": 100}, 2, shares_machine=True)
+    assert only.name == "None seen"

@@ -1,0 +1,106 @@
+import random
+
+import pytest
+from click.testing import CliRunner
+from report.simulated_runs import CAPTURE, FACTS, helped_by_buffer, losing, rate, simulate
+from scipy import stats
+
+from factorbench.errors import Exit, FactorbenchError
+from factorbench.report.commands import compare
+from factorbench.report.comparison import welch_interval
+
+BUFFER = CAPTURE["factors"][:1]
+worse_when_tuned = losing(lambda levels: 60 if levels["buffer"] == 512 else 26)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def make(name, device=helped_by_buffer, **options):
+        simulate(tmp_path / name, device, **{"factors": BUFFER, "replicates": 3, "seed": name} | options)
+        return tmp_path / name
+
+    return make
+
+
+def compared(*arguments):
+    result = CliRunner().invoke(compare, list(map(str, arguments)), catch_exceptions=False)
+    return result.exit_code, " ".join(result.output.split())
+
+
+def test_the_same_device_twice_is_no_regression(run):
+    status, text = compared(run("a"), run("b", facts=FACTS | {"kernel": "6.12.1"}))
+    assert status == Exit.OK
+    assert text.count("no difference shown") == 2
+    assert "97.5% interval" in text
+    assert "kernel: 6.6.0 in A; 6.12.1 in B." in text
+
+
+def test_a_regression_must_exceed_the_tolerance_and_have_the_right_direction(run):
+    old, new = run("a"), run("b", worse_when_tuned)
+    status, text = compared(old, new)
+    assert (status, text.count("REGRESSION")) == (Exit.REGRESSION, 1)
+    assert compared(old, new, "--tolerance", "10%")[0] == Exit.REGRESSION
+    assert compared(old, new, "--tolerance", "10")[0] == Exit.OK
+    assert compared(old, new, "--tolerance", "50%")[0] == Exit.OK
+    assert compared(new, old)[0] == Exit.OK
+    assert compared(old, new, "--tolerance", "nan")[0] == Exit.BAD_INPUT
+
+
+def test_less_of_what_is_maximised_is_the_regression(run):
+    response = {"metric": "processed", "goal": "maximize"}
+    old, new = run("a", response=response), run("b", worse_when_tuned, response=response)
+    assert (compared(old, new)[0], compared(new, old)[0]) == (Exit.REGRESSION, Exit.OK)
+
+
+def test_only_the_confirmation_counts(run):
+    made = iter(range(1000))
+    unlucky_screening = losing(lambda levels: (60 if levels["buffer"] == 512 else 20) + 30 * (next(made) < 6))
+    assert compared(run("a"), run("b", unlucky_screening))[1].count("no difference shown") == 2
+
+
+@pytest.mark.parametrize(
+    ("later", "status"),
+    [((30_000, 31_000), Exit.REGRESSION), ((39_000, 40_500), Exit.OK), ((10_000, None), Exit.OK)],
+)
+def test_a_rate_regresses_when_its_bounds_lie_wholly_below(run, later, status):
+    old, new = run("a", rates=[rate("baseline", 40_000, 42_000)]), run("b", rates=[rate("baseline", *later)])
+    assert compared(old, new)[0] == status
+
+
+def test_sweeps_are_compared_cell_by_cell(run):
+    factors = [{"name": "rate", "traffic": "pps", "levels": [10, 20]}]
+    old = run("a", losing(lambda levels: 20), factors=factors, replicates=5)
+    new = run("b", losing(lambda levels: 2 * levels["rate"]), factors=factors, replicates=5)
+    status, text = compared(old, new)
+    assert status == Exit.REGRESSION
+    assert "no difference shown rate = 20" in text
+
+
+def test_sensors_are_matched_by_name_as_the_only_ones_or_as_told(run):
+    old, new = run("a", host="pi4"), run("b", host="pi5")
+    assert "pi4 (A) and pi5 (B)" in compared(old, new)[1]
+    run("b", worse_when_tuned, host="tx2")
+    with pytest.raises(FactorbenchError, match="--hosts A:B"):
+        compared(old, new)
+    with pytest.raises(FactorbenchError, match="RUN_B has pi5, tx2"):
+        compared(old, new, "--hosts", "pi4:nano")
+    assert compared(old, new, "--hosts", "pi4:tx2")[0] == Exit.REGRESSION
+    run("b", host="pi4")
+    assert "Only in B, and not compared: pi5, tx2." in compared(old, new)[1]
+
+
+def test_refusals(run, tmp_path):
+    old = run("a")
+    with pytest.raises(FactorbenchError, match="same response"):
+        compared(old, run("b", response={"metric": "kernel_drops", "goal": "minimize"}))
+    with pytest.raises(FactorbenchError, match="no verdict"):
+        compared(old, run("c", stop_after=3))
+    with pytest.raises(FactorbenchError, match="not a run's folder"):
+        compared(old, old / "pi/samples")
+
+
+def test_the_interval_is_welchs():
+    noise = random.Random(1)
+    first, second = [noise.gauss(10, 1) for _ in range(5)], [noise.gauss(12, 4) for _ in range(9)]
+    expected = stats.ttest_ind(second, first, equal_var=False).confidence_interval(0.975)
+    assert welch_interval(first, second, 0.025) == pytest.approx(tuple(expected))

@@ -1,0 +1,74 @@
+import json
+import subprocess
+
+from ansible.parsing.dataloader import DataLoader
+from ansible.template import is_trusted_as_template
+from report.simulated_runs import CAPTURE, losing, simulate
+
+from factorbench.experiment.parsing import parse
+from factorbench.report.advice import advised_controls, device_controls
+from factorbench.report.host import write_host
+
+MIXED = CAPTURE | {
+    "factors": [
+        {"name": "buffer", "targets": [{"option": "buffer_kib"}, {"sysctl": "net.core.rmem_max"}], "levels": [1, 2]},
+        {"name": "snap", "option": "snaplen", "levels": [96, 128]},
+        {"name": "rate", "traffic": "pps", "levels": [10, 20]},
+    ],
+    "controls": [
+        {"swap": False},
+        {"file": "/boot/mode", "value": "x", "reboot": True, "hosts": "rpi"},
+        {"ethtool": "pause.tx", "value": False, "device": "generator"},
+        {"traffic": "sources", "value": 4},
+    ],
+}
+
+
+def test_advised_controls_are_the_sensors_own_and_valid_in_a_later_experiment(tmp_path):
+    controls = advised_controls(parse(MIXED, "", tmp_path), {"buffer": 2, "snap": 96, "rate": 20}, {"0": "no swap"})
+    assert controls == [
+        {"file": "/boot/mode", "value": "x", "reboot": True},
+        {"name": "buffer", "targets": [{"option": "buffer_kib"}, {"sysctl": "net.core.rmem_max"}], "value": 2},
+        {"name": "snap", "option": "snaplen", "value": 96},
+    ]
+    later = parse(CAPTURE | {"factors": CAPTURE["factors"][1:], "controls": controls}, "", tmp_path)
+    assert later.workload_at({}).snaplen == 96
+    assert device_controls(controls) == [controls[0], {"name": "buffer", "sysctl": "net.core.rmem_max", "value": 2}]
+
+
+def test_ansible_reads_every_level_back_as_it_was(tmp_path):
+    texts = ["010", "off", "1e6", "1:30", "{{ 6 * 7 }}", "a\nb"]
+    controls = [{"file": f"/sys/{index}", "value": text} for index, text in enumerate(texts)]
+    device = losing(lambda levels: 60 if levels["backlog"] == 1000 else 20)
+    folder = simulate(tmp_path, device, controls=controls)
+    write_host(folder)
+    loaded = DataLoader().load_from_file(str(folder.path / "settings/vars.yml"), trusted_as_template=True)
+    assert loaded == {
+        "factorbench_settings": [
+            *controls,
+            {"name": "backlog", "sysctl": "net.core.netdev_max_backlog", "value": 32768},
+            {"name": "gro", "ethtool": "features.gro", "value": False},
+        ]
+    }
+    assert not any(is_trusted_as_template(entry["value"]) for entry in loaded["factorbench_settings"])
+    lines = (folder.path / "settings/90-factorbench.conf").read_text().splitlines()
+    assert lines[-2:] == ["# backlog: recommended", "net.core.netdev_max_backlog = 32768"]
+
+
+def test_the_script_runs_the_workload_with_its_levels_as_text(tmp_path):
+    level = "it's $(echo no)\nexec `x`"
+    run = """python3 -c 'import json, os; print(json.dumps([os.environ["FACTOR_MODE"], os.environ["FACTOR_N"]]))'"""
+    folder = simulate(
+        tmp_path,
+        losing(lambda levels: 20 if levels["mode"] == level else 60),
+        workload={"type": "command", "run": run},
+        factors=[{"name": "mode", "levels": ["plain", level]}],
+        controls=[{"name": "n", "value": 3}],
+        replicates=3,
+    )
+    write_host(folder)
+    printed = subprocess.check_output(["sh", folder.path / "settings/workload.sh"], cwd=tmp_path)
+    assert json.loads(printed) == [level, "3"]
+    log = (folder.path / "final.log").read_text()
+    assert "apply.yml" not in log
+    assert "  sh workload.sh\n" in log
