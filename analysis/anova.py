@@ -106,8 +106,8 @@ def analyse(observations: Observations, alpha: float = 0.05) -> Anova:
 def surviving_codes(anova: Anova, goal: Goal) -> list[str]:
     """The treatments worth another round, best first: their term is significant, and they beat the baseline.
 
-    An interaction's sign does not say whether its treatment is any good, so the means are asked. Where a fraction
-    lacks the treatment or the baseline, only a main effect can survive, by its sign.
+    A main effect must point the right way. An interaction's sign does not say whether its treatment is any good,
+    so it cannot survive where a fraction lacks that treatment or the baseline.
     """
     sign = 1 if goal == "maximize" else -1
     means = {code: float(values.mean()) for code, values in anova.observations.by_treatment().items()}
@@ -116,10 +116,13 @@ def surviving_codes(anova: Anova, goal: Goal) -> list[str]:
         by_term.setdefault("".join(letter for letter, _ in parse_code(code)), []).append(code)
     gains: dict[str, float] = {}
     for term in anova.significant:
+        helps = max(sign * effect for effect in term.level_effects or (term.effect or 0,))
+        if len(term.name) == 1 and helps <= 0:
+            continue
         if BASELINE_CODE in means and term.name in by_term:
             gains |= {code: sign * (means[code] - means[BASELINE_CODE]) for code in by_term[term.name]}
         elif len(term.name) == 1:
-            gains[term.name] = max(sign * effect for effect in term.level_effects or (term.effect or 0,))
+            gains[term.name] = helps
     return sorted((code for code in gains if gains[code] > 0), key=lambda code: -gains[code])
 
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import probscale  # noqa: F401  (registers the "prob" axis scale)
@@ -204,7 +205,12 @@ def _interactions(subject: _Subject) -> Figure:
         axes.margins(x=0.2, y=0.1)
         # Given explicitly, because matplotlib hides a label that starts with an underscore.
         labels = [str(line.get_label()) for line in axes.lines]
-        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderpad": 0, "columnspacing": 0.8}
+        above: dict[str, Any] = {
+            "loc": "lower center",
+            "bbox_to_anchor": (0.5, 1),
+            "borderpad": 0,
+            "columnspacing": 0.8,
+        }
         axes.legend(axes.lines, labels, title=subject.factor(lines), ncols=2, fontsize=8.5, handlelength=1.2, **above)
     panels[0].set_ylabel(f"mean {subject.response}")
     return figure
@@ -242,11 +248,11 @@ def _probability_plot(subject: _Subject, half: bool) -> Figure:
         if rows.any():
             axes.plot(x[rows], percent[rows], marker, color=colour, markersize=5, label=label)
     for row in np.argsort(-np.abs(x))[: min(_MAX_LABELLED_POINTS, max(3, found.sum()))]:
-        side = 1 if row % 2 else -1
+        side = 1 if x[row] >= 0 else -1
         place = (x[row], percent[row])
         align = "left" if side > 0 else "right"
-        axes.annotate(terms[row].name, place, (6 * side, 0), textcoords="offset points", ha=align, va="center")
-    axes.margins(x=0.1)
+        axes.annotate(terms[row].name, place, (6 * side, 0), textcoords="offset points", ha=align, va="center", size=8)
+    axes.margins(x=0.12)
     axes.set(xlabel=f"{'absolute ' * half}effect on {subject.response}", ylabel="cumulative probability (%)")
     figure.legend(loc="upper right", ncols=3, fontsize=8.5, columnspacing=1, handlelength=1.4)
     return figure

@@ -48,9 +48,9 @@ def style() -> AbstractContextManager[None]:
 
 
 def short_numbers() -> FuncFormatter:
-    """Tick labels such as 0.25, 1500 and 2.5M, which need no offset or exponent in a corner."""
+    """Tick labels such as 0.25, 1,500 and 2.5M, which need no offset or exponent in a corner."""
     prefixed = EngFormatter(sep="")
-    return FuncFormatter(lambda value, _: prefixed(value) if abs(value) >= 1e4 else f"{round(value, 14) + 0:g}")
+    return FuncFormatter(lambda value, _: prefixed(value) if abs(value) >= 1e6 else f"{round(value, 14) + 0:,g}")
 
 
 def save(figure: Figure, path: Path) -> Path:

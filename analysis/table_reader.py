@@ -86,7 +86,7 @@ class Table:
         if mark := _first_evident_mark(row[column] for row in self.rows if point[row[column]] != comma[row[column]]):
             return mark
         unclear = next((row for row in self.rows if point[row[column]] != comma[row[column]]), None)
-        if unclear is None:
+        if unclear is None or (self.separator == "," and "." in unclear[column]):
             return "."
         if mark := _first_evident_mark(cell for row in self.rows[:200] for cell in row.cells):
             return mark

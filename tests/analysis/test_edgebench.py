@@ -72,6 +72,8 @@ def test_edgebenchs_own_calls():
     assert last_line(best_mean, "capture/*run2.csv", "95000") == "NONE"
     assert last_line(best_mean, "capture/*run3.csv", "95000") == "A"
     assert significant(answer(anova, "capture/*run1.csv")) == ["A"]
+    # Treatment D beat the baseline, but factor D is harmful on average.
+    assert last_line(anova, "interface/tx2*run1.csv", "5", "32", "0.05", "tx2") == "DE,ACE,E,ABE,CDE,ABCD"
 
 
 def test_the_interface_winner_did_not_hold():

@@ -89,6 +89,10 @@ def test_an_option_settles_an_ambiguous_number(save, mark, value):
     assert values(read_trials(Request(save('code,y\nN,"1,234"\n'), "y", decimal=mark))) == [("N", value)]
 
 
+def test_a_cpu_list_is_not_taken_for_a_decimal_comma(save):
+    assert values(read_trials(Request(save('cpus,code,y\n"0,1",N,1.234\n'), "y"))) == [("N", 1.234)]
+
+
 def test_missing_rows_are_left_out_and_wild_rows_kept(save):
     table = read_trials(Request(save(PLAIN + "\nA,\nN,%CPU\nA,5.3\nA,0.01\nN,10.4\nB,1010\nAB,4.9\n,3\n"), "loss"))
     assert (table.excluded_lines, table.suspect_lines) == ((11, 12, 18), (14,))
