@@ -105,7 +105,7 @@ def _folded(name: str, width: int) -> str:
 
 
 def _panels(
-    title: str, count: int = 1, *, width: float = _WIDTH, height: float = _HEIGHT, left: float = 0.9, below: float = 0.6
+    title: str, count: int = 1, *, width: float = _WIDTH, height: float = _HEIGHT, left: float = 1.0, below: float = 0.6
 ) -> tuple[Figure, list[Axes]]:
     """Margins are given in inches, because matplotlib's own layout would draw every figure twice."""
     figure = Figure(figsize=(width, height))
