@@ -30,7 +30,7 @@ def anova_blocks(anova: Anova, response: str, names: Mapping[str, str], easel: E
     blocks.append(Gallery(leading))
     return [
         *blocks,
-        Fold(f"More plots: {some(p.description for p in pictures.values())}", [Gallery([*pictures.values()])]),
+        Fold(f"More plots ({len(pictures)})", [Gallery([*pictures.values()])]),
     ]
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from factorbench.analysis.anova_table import some
 from factorbench.analysis.narration import counted
 from factorbench.experiment.factors import Factor
-from factorbench.fields import as_text
 from factorbench.report import history, wording
 from factorbench.report.record import Record, Recorded
 from factorbench.report.wording import sentence
@@ -76,11 +75,9 @@ def _altered_levels(record: Record) -> Iterator[str]:
 
 
 def _as_planned(factor: Factor, row: Recorded) -> bool:
-    planned = row.trial.levels[factor.name]
-    spellings = {as_text(planned), from_cell(as_cell(planned))}
-    spellings |= {target.setting(planned).value for target in factor.all_targets}
     # A cell of trials.csv holds a line break as a backslash and a letter.
-    return row.cells[factor.name] in {text.replace("\r", "\\r").replace("\n", "\\n") for text in spellings}
+    planned = from_cell(as_cell(row.trial.levels[factor.name])).replace("\r", "\\r").replace("\n", "\\n")
+    return row.cells[factor.name] == planned
 
 
 def _left_out(record: Record) -> Iterator[str]:

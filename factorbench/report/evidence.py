@@ -28,7 +28,8 @@ _SAMPLED = {
     "temp_c": "temperature\n(\N{DEGREE SIGN}C)",
     "power_w": "power (W)",
 }
-_MOST_SIDES = 24
+_MOST_BARS = 24
+_OPEN_SIDES = 6
 
 
 def sides(record: Record) -> dict[str, list[Recorded]]:
@@ -62,9 +63,8 @@ def packets(compared: Sides, easel: Easel) -> list[Block]:
     ]
     note = "Mean packets per trial. Unaccounted packets were left in a buffer, or lost before the sensor counted them."
     table = Table("", ["", "sent", *_PLACES.values()], rows, notes=[note])
-    if len(shares) > _MOST_SIDES:
-        return [Fold(f"{len(rows)} combinations", [table])]
-    return [Gallery([easel.keep("packets", figures.ledger(shares))]), table]
+    plots = [Gallery([easel.keep("packets", figures.ledger(shares))])] if len(shares) <= _MOST_BARS else []
+    return [*plots, table if len(rows) <= _OPEN_SIDES else Fold("The counts", [table])]
 
 
 def time_series(record: Record, compared: Sides, easel: Easel) -> list[Block]:
@@ -128,7 +128,7 @@ def bottlenecks(record: Record, compared: Sides) -> list[Block]:
             "A namespace shares its cores, disk and memory with its host, so their load is not taken as evidence. "
             "A workload that drops packets at little CPU is most likely held back by the sensor's CPU quota."
         )
-    return blocks if len(entries) <= _MOST_SIDES // 4 else [Fold(f"{len(entries)} combinations", blocks)]
+    return blocks if len(entries) <= _OPEN_SIDES else [Fold(f"For each of {len(entries)} sets of levels", blocks)]
 
 
 def rate_searches(record: Record) -> list[Block]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,6 +29,10 @@ Series = Mapping[str, Sequence[float]]
 _MOST_STRIPS = 6
 _LOG_RATIO = 15
 _LEDGER_COLOURS = (SKY, VERMILLION, BLACK, ORANGE)
+_SERIES_LOOKS: tuple[dict[str, Any], ...] = (
+    {"color": BLACK, "linestyle": "--", "linewidth": 1.2, "zorder": 3},
+    {"color": VERMILLION, "linewidth": 2},
+)
 _LINE_STYLES = ("-", "--", ":", "-.")
 
 
@@ -81,13 +86,23 @@ def _legend(figure: Figure, axes: Axes) -> None:
     figure.legend(*axes.get_legend_handles_labels(), loc="upper right", ncols=5, columnspacing=1.2, handletextpad=0.4)
 
 
+def _is_logarithmic(levels: Sequence[Level]) -> bool:
+    """Whether the levels span much, and lie more evenly by their logarithms."""
+    if not all(is_number(level) and float(level) > 0 for level in levels):
+        return False
+    values = np.sort(np.array(levels, dtype=np.float64))
+    if values[-1] < _LOG_RATIO * values[0]:
+        return False
+    plain, logarithmic = (np.diff(scaled).max() / np.ptp(scaled) for scaled in (values, np.log(values)))
+    return bool(logarithmic < plain - 1e-9)
+
+
 def _positions(levels: Sequence[Level], axis: Axis, most_ticks: float) -> dict[Level, float]:
-    """Where each level goes: by its logarithm where they span much, by value, or else in the order given."""
+    """Where each level goes: by its logarithm, by its value, or else in the order given."""
     places = {level: float(place) for place, level in enumerate(levels)}
     if all(map(is_number, levels)):
-        low, high = min(map(float, levels)), max(map(float, levels))
-        spread_out = low > 0 and high >= _LOG_RATIO * low
-        places = {level: math.log(float(level)) if spread_out else float(level) for level in levels}
+        logarithmic = _is_logarithmic(levels)
+        places = {level: math.log(float(level)) if logarithmic else float(level) for level in levels}
     ordered = sorted(places, key=places.__getitem__)
     room = (places[ordered[-1]] - places[ordered[0]]) / most_ticks
     ticks = ordered[:1]
@@ -102,7 +117,8 @@ def _positions(levels: Sequence[Level], axis: Axis, most_ticks: float) -> dict[L
 
 def progress(record: Record, condition: Levels, advice: Levels | None) -> Figure:
     """Each trial's response, above the levels that it had."""
-    factors = [factor for factor in record.study.factors if not factor.condition][:_MOST_STRIPS]
+    choices = [factor for factor in record.study.factors if not factor.condition]
+    factors = sorted(choices, key=lambda each: not advice or advice[each.name] == each.levels[0])[:_MOST_STRIPS]
     figure, panels = _sheet(WIDE, [2.4, *[0.55] * len(factors)], left=1.0, right=1.5)
     top, *strips = panels
     rows = [row for row in record.rows if holds(row.trial.levels, condition)]
@@ -125,7 +141,7 @@ def progress(record: Record, condition: Levels, advice: Levels | None) -> Figure
             levels = [places[row.trial.levels[factor.name]] for row in groups[name]]
             axes.plot([row.number for row in groups[name]], levels, marker, color=colour, markersize=3.5)
         axes.margins(y=0.25)
-        axes.text(1.01, 0.5, _label(factor.name, 19), transform=axes.transAxes, va="center")
+        axes.text(1.01, 0.5, _label(f"{factor.letter} {factor.name}", 19), transform=axes.transAxes, va="center")
     _mark_rounds(record, panels)
     top.set_ylabel(_label(wording.labelled(record.study.response), 34))
     panels[-1].set_xlabel("trial")
@@ -170,10 +186,10 @@ def time_series(trials: Mapping[str, Series], columns: Mapping[str, str]) -> Fig
     """A panel for each of the sampler's `columns`, with a line for each trial."""
     figure, panels = _sheet(WIDE, [0.85] * len(columns), left=1.0, right=1.5)
     for axes, (column, label) in zip(panels, columns.items(), strict=True):
-        for (name, series), colour, dashes in zip(trials.items(), (BLACK, VERMILLION), ("--", "-"), strict=False):
+        for (name, series), look in zip(trials.items(), _SERIES_LOOKS, strict=False):
             edges = np.cumsum([0, *series["interval_s"]])
             # A sample is the mean over its interval, and is drawn as that.
-            axes.stairs(series[column], edges, baseline=None, color=colour, linestyle=dashes, linewidth=1.4, label=name)
+            axes.stairs(series[column], edges, baseline=None, label=name, **look)
         if column != "temp_c":
             axes.set_ylim(0, 1.12 * axes.dataLim.ymax if axes.dataLim.ymax > 0 else 1)
         axes.text(1.01, 0.5, label, transform=axes.transAxes, va="center")
@@ -219,7 +235,10 @@ def curves(cells: Sequence[Cell], across: Factor, metric: str, line_rates: Mappi
         axes.plot([places[size] for size in sizes], rates, ":", color=GREY, label="1 Gbit/s line rate")
     if axes.dataLim.ymin >= 0:
         axes.set_ylim(0, 1.06 * axes.dataLim.ymax or 1)
-    axes.set(xlabel=_label(across.name), ylabel=_label(wording.labelled(metric), 44))
+    axes.set(
+        xlabel=_label(across.name) + " (log scale)" * _is_logarithmic(across.levels),
+        ylabel=_label(wording.labelled(metric), 44),
+    )
     if len(lines) > 1 or line_rates:
         figure.legend(loc="upper right", ncols=columns, columnspacing=1.2)
     return figure

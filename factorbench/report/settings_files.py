@@ -69,7 +69,7 @@ def instructions(record: Record, verdict: Verdict, place: int) -> list[tuple[str
     folder, shown = record.folder.path.resolve() / folder_name(place), folder_name(place)
     steps = []
     if COMMAND in files:
-        what = f"Run the workload on the sensor as {shown}/{COMMAND} does:"
+        what = f"Run the workload on the sensor as {shown}/{COMMAND} does. {OPTIONS}, beside it, has its options."
         steps.append((what, _command_line(files[COMMAND])))
     if device_controls(advised_controls(record.experiment, verdict.best, record.left_out_controls)):
         apply = ("playbooks/apply.yml", "-l", record.name, "-e", f"@{folder / VARIABLES}")
@@ -122,6 +122,7 @@ def _workload_files(record: Record, experiment: Experiment, verdict: Verdict) ->
         return {}
     script = [
         "# It reads and writes its files in the current folder.",
+        *(_comment(f"It needs ./{each.name}, a copy of {each.source}").rstrip() for each in workload.uploads()),
         *(f"printf %s {shlex.quote(text)} > {shlex.quote(path)}" for path, text in job.write.items()),
         *(f"export {name}={shlex.quote(value)}" for name, value in job.env.items()),
         *([f"cd {shlex.quote(job.cwd)} || exit"] if job.cwd not in ("", ".") else []),

@@ -78,7 +78,8 @@ def advice(record: Record, verdict: Verdict) -> list[str]:
 
 
 def _staying(levels: dict[str, Level]) -> str:
-    return " or ".join(f"{name} (stays {wording.level(level)})" for name, level in levels.items())
+    *rest, last = (f"{name} (stays {wording.level(level)})" for name, level in levels.items())
+    return f"{', '.join(rest)} or {last}" if rest else last
 
 
 def _was(verdict: Verdict, name: str) -> str:
@@ -96,7 +97,7 @@ def situation(record: Record) -> str:
         return f"No verdict yet: {so_far}. If the run was stopped, the same command resumes it."
     if state is State.UNMEASURED:
         return f"Nothing was measured: {trials}, and all failed."
-    factors = " and ".join(factor.name for factor in record.study.factors)
+    factors = ", ".join(factor.name for factor in record.study.factors)
     return f"Sweep finished: {wording.labelled(record.study.response)} by {factors}, in {trials}."
 
 
@@ -125,4 +126,7 @@ def headline(record: Record) -> list[str]:
     else:
         verdict = record.verdicts[0]
         lines = [*advice(record, verdict)[:2], *rates.sentences(record, verdict.condition)]
-    return [wording.printable(line) for line in dict.fromkeys(lines)]
+    lines = list(dict.fromkeys(lines))
+    if record.verdict and (count := len(cautions.warnings(record))):
+        lines[-1] += f" See {counted(count, 'warning')} in final.log."
+    return [wording.printable(line) for line in lines]
