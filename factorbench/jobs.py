@@ -50,6 +50,8 @@ class Job:
     ready: str = ""
     """An extended regular expression. The job is ready once a line of its output matches it."""
     as_login_user: bool = False
+    is_shell: bool = False
+    """The user's command: a stop signals its whole group, and what it leaves running elsewhere is ended too."""
     write: Mapping[str, str] = field(default_factory=dict)
     """Small text files to write on the device first, by absolute path."""
     read: tuple[str, ...] = ()

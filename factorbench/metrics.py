@@ -16,6 +16,7 @@ LEDGER = {
     "kernel_drops_per_s": "kernel drops per second of traffic",
     "processed_pps": "processed packets per second of traffic",
     "cpu_us_per_packet": "the workload's CPU time per processed packet, in microseconds",
+    "cycles": "the workload's CPU cycles, where perf can count them",
     "cycles_per_packet": "the workload's CPU cycles per processed packet, where perf can count them",
     "offered_pps": "the rate that the generator reached, in packets per second",
     "offered_mbps": "the rate that the generator reached, in Mbit/s",
@@ -24,7 +25,6 @@ LEDGER = {
     SEARCHED_METRIC: "the highest rate found to hold, in packets per second; as the response, each trial is a search",
     "max_pps_upper": "the lowest rate found not to hold; empty when the generator or the line was the limit",
 }
-TIMING = {"duration_s": "seconds from the start of sampling to its end"}
 ROUTER = {
     "router_packets": "packets that reached the dropper",
     "router_drops": "packets that it dropped",
@@ -38,7 +38,7 @@ BEST_POSSIBLE = dict.fromkeys(
 
 def known(experiment: Experiment) -> dict[str, str]:
     """Every metric that the experiment's trials can have, but for those of the user's own commands."""
-    metrics = {**samples.METRICS, **TIMING}
+    metrics = dict(samples.METRICS)
     for workload in experiment.workload_variants():
         metrics |= workload.METRICS
     if experiment.has_traffic:

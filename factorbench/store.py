@@ -110,8 +110,13 @@ class HostFolder:
         return Table(self.path / "search.csv")
 
     @property
+    def boots_table(self) -> Table:
+        """A row per reboot: the set-up, the new boot id, and each setting as the sensor came up with it."""
+        return Table(self.path / "boots.csv")
+
+    @property
     def verdict_file(self) -> Path:
-        """`Verdict.to_json()`, with `virtual` and, after a rate search, `rates`. It marks the sensor as finished."""
+        """`Verdict.to_json()`, with `virtual` and, after a rate search, `rates`."""
         return self.path / "verdict.json"
 
     @property
@@ -125,7 +130,7 @@ class HostFolder:
 
     @property
     def status_file(self) -> Path:
-        """`set_aside`, the reason or null, and `notes`, what happened that no other file shows."""
+        """`finished`; `set_aside`, the reason or null; `notes`, what no other file shows; and long `pauses`."""
         return self.path / "status.json"
 
     def samples_file(self, trial: int) -> Path:
@@ -170,7 +175,7 @@ class RunFolder:
 
     @property
     def frozen_file(self) -> Path:
-        """`format_version`, `factorbench`, `experiment` (its name), `started`, `identity` and the `definition`."""
+        """`format_version`, `factorbench`, `experiment` (its name), `started` and the `definition`."""
         return self.path / "experiment.json"
 
     def frozen(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from factorbench import metrics
@@ -14,6 +14,7 @@ from factorbench.analysis.study import BASELINE_CODE, LETTERS, MAX_FACTORS, Leve
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control, Factor
 from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Experiment
+from factorbench.experiment.wiring import Wiring
 from factorbench.fields import as_number, as_text, suggestion
 from factorbench.store import LEADING_COLUMNS, TRAILING_COLUMNS
 from factorbench.workloads.command import factor_variable
@@ -24,6 +25,9 @@ _PATTERN_MENDS = {
     "inherit": "give the name of an earlier experiment",
     "sysctl": "give a name such as net.core.netdev_max_backlog",
     "file": "give an absolute path on the device",
+    "data_dir": "give an absolute path on the sensor",
+    "traffic_address": "give an IP address",
+    **dict.fromkeys(("capture_interface", "send_interface", "router_interface"), "give a name or a MAC address"),
     "name": "use 1 to 64 printable characters",
 }
 
@@ -46,6 +50,20 @@ def parse(values: Mapping[str, Any], source: str, folder: Path, *, any_metric: b
     if mistakes:
         raise _refusal(source, mistakes)
     return experiment
+
+
+def parse_wiring(values: Mapping[str, Any], host: str) -> Wiring:
+    try:
+        return Wiring.model_validate(values)
+    except ValidationError as error:
+        raise _refusal(f"inventory: {host}", _explain(error, values)) from None
+
+
+def parse_controls(values: object, source: str) -> tuple[Control, ...]:
+    try:
+        return TypeAdapter(tuple[Control, ...]).validate_python(values)
+    except ValidationError as error:
+        raise _refusal(source, _explain(error, values)) from None
 
 
 def study_of(experiment: Experiment, left_out: Collection[str] = ()) -> Study:
@@ -142,7 +160,7 @@ def _names(experiment: Experiment) -> Iterator[str]:
         yield f"factors: there are {len(experiment.factors)}, and the limit is {MAX_FACTORS}. Make some controls."
         return
     columns = {*LEADING_COLUMNS, *TRAILING_COLUMNS, experiment.response.column, *experiment.limits}
-    columns |= {*metrics.LEDGER, *metrics.ROUTER, *metrics.TIMING, *metrics.samples.METRICS}
+    columns |= {*metrics.LEDGER, *metrics.ROUTER, *metrics.samples.METRICS}
     columns |= {*experiment.workload.METRICS, *experiment.traffic.METRICS}
     taken: dict[str, str] = {}
     for place, change in _placed(experiment):

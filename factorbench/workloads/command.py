@@ -68,6 +68,7 @@ def shell_job(text: str, site: Site, *, cwd: str | None = None, ready: str | Non
         cwd=cwd or site.files,
         ready=ready or "",
         as_login_user=not as_root,
+        is_shell=True,
     )
 
 

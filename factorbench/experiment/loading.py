@@ -1,0 +1,192 @@
+"""Read the experiment file for one sensor, with Ansible's templates, inventory and `-e`."""
+
+import difflib
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.errors import AnsibleError
+from ansible.parsing.dataloader import DataLoader
+from ansible.template import Templar, trust_as_template
+from ansible.utils.vars import load_extra_vars
+
+from factorbench.errors import FactorbenchError
+from factorbench.experiment import source
+from factorbench.experiment.inheritance import with_inherited_controls, with_inherited_rate
+from factorbench.experiment.parsing import parse, parse_wiring
+from factorbench.experiment.schema import Experiment
+from factorbench.experiment.wiring import Wiring
+
+MASK = "[secret]"
+UNMEASURED = {"free_memory_kib": 64 * 2**20, "cpu_count": 4}
+"""The variables that are measured on each sensor, with the values that stand in until it has been reached."""
+
+_OWN_VARIABLES = ("vars_file", "results_dir")
+_SECRET_NAME = re.compile(r"(?i)(^|_)(pass|passwd|password|passphrase|secret|token|vault|(api|access)_?key)($|_)")
+_SHORTEST_SECRET = 4
+
+
+@dataclass(frozen=True)
+class Loaded:
+    experiment: Experiment
+    public: Mapping[str, Any]
+    """The experiment as it may be written to results: no secret, and the user's commands as they were typed."""
+    identity: str
+    """Changes with anything that would make new trials differ from old ones."""
+    absent: tuple[str, ...]
+    """The host patterns of factors and controls that this sensor does not match."""
+
+
+class Definition:
+    """The experiment file laid over one host's variables, and `-e` laid over both."""
+
+    def __init__(self, variables: Mapping[str, Any], loader: DataLoader, templar: Templar) -> None:
+        self._host_variables, self._loader, self._templar = variables, loader, templar
+        self._overrides = load_extra_vars(loader)
+        self._file: dict[str, Any] = {}
+        self.host = str(variables["inventory_hostname"])
+        self.path = self._place("vars_file", "vars.yml")
+        self.source = self.path.name
+        self.text = ""
+
+    def _place(self, variable: str, default: str) -> Path:
+        given = self._value(variable, self._variables)
+        beside_inventory = Path(self._host_variables.get("inventory_dir") or ".", default)
+        return (Path(str(given)).expanduser() if given else beside_inventory).absolute()
+
+    @property
+    def results_dir(self) -> Path:
+        return self._place("results_dir", "results")
+
+    @property
+    def _variables(self) -> dict[str, Any]:
+        return {**self._host_variables, **UNMEASURED, **self._file, **self._overrides}
+
+    def read(self) -> None:
+        if dotted := [name for name in self._overrides if "." in name]:
+            raise FactorbenchError(
+                f"-e {dotted[0]}: Ansible ignores dotted names. Replace the whole top-level key, as JSON, or put "
+                "{{ a_variable }} in the experiment file and set that."
+            )
+        try:
+            if self.path.stat().st_size > source.MAX_BYTES:
+                raise FactorbenchError(f"{self.path}: larger than 1 MiB, the limit for an experiment file.")
+            self.text = self.path.read_text(encoding="utf-8-sig")
+        except OSError as error:
+            raise FactorbenchError(f"{self.path}: {error.strerror}. Name the experiment with -e vars_file=.") from None
+        except UnicodeDecodeError:
+            raise FactorbenchError(f"{self.path}: not UTF-8 text. Save it as UTF-8.") from None
+        root = source.outline(self.text, self.source)
+        try:
+            values = self._loader.load_from_file(str(self.path), cache="none", trusted_as_template=True)
+        except AnsibleError as error:
+            raise FactorbenchError(f"{self.source}: {error}") from None
+        self._file = source.with_levels_as_typed(dict(values), root, self.source)
+        if misspelt := [f"{self.source}: {mistake}" for mistake in self._near_misses(self._file)]:
+            raise FactorbenchError("\n".join(misspelt))
+
+    def _unused(self, names: Mapping[str, Any]) -> list[str]:
+        known = {*Experiment.model_fields, *Wiring.model_fields, *_OWN_VARIABLES}
+        templates = " ".join(re.findall(r"\{[{%].*?[%}]\}", f"{self.text} {self._overrides}", re.DOTALL))
+        used = set(re.findall(r"\w+", templates))
+        return [str(name) for name in names if name not in known | used and not str(name).startswith("ansible_")]
+
+    def _near_misses(self, names: Mapping[str, Any]) -> Iterator[str]:
+        known = [*Experiment.model_fields, *Wiring.model_fields, *_OWN_VARIABLES]
+        for name in self._unused(names):
+            for near in difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.75):
+                yield f"unknown key '{name}'. Did you mean '{near}'?"
+
+    def warnings(self) -> list[str]:
+        shadowing = [name for name in self._file if name in self._host_variables and name not in self._overrides]
+        return [
+            *(f"-e: {mistake}" for mistake in self._near_misses(self._overrides)),
+            *(f"{self.source}: '{name}' is no key of an experiment, and no template in the file uses it."
+              for name in self._unused(self._file)),
+            *(f"{self.source}: '{name}' hides the inventory's value." for name in shadowing),
+        ]  # fmt: skip
+
+    def _value(self, name: str, variables: Mapping[str, Any]) -> Any:
+        if name not in variables:
+            return None
+        try:
+            value = self._templar.copy_with_new_env(available_variables=dict(variables)).template(variables[name])
+        except AnsibleError as error:
+            cause = str(error).splitlines()[0]
+            mend = "Set it in the inventory or with -e." if "undefined" in cause else "Mend the template."
+            if "comment" in cause:
+                mend = "To Jinja, {# starts a comment, as in ${#X}. Put !unsafe before the value."
+            raise FactorbenchError(f"{self.host}: {name}: {cause.rstrip('.')}. {mend}") from None
+        # Plain values, without Ansible's tags.
+        return json.loads(json.dumps(value, default=str))
+
+    def wiring(self) -> Wiring:
+        values = {name: self._value(name, self._variables) for name in Wiring.model_fields}
+        wiring = parse_wiring({name: value for name, value in values.items() if value is not None}, self.host)
+        for role, host in (("generator", wiring.generator), ("router", wiring.router)):
+            if host is not None and host not in self._host_variables["hostvars"]:
+                raise FactorbenchError(f"{self.host}: {role}: the inventory has no host '{host}'. Add it.")
+        return wiring
+
+    def secrets(self) -> dict[str, str]:
+        """The text variables whose names say that they are secret."""
+        variables, found = self._variables, {}
+        for name in filter(_SECRET_NAME.search, map(str, variables)):
+            try:
+                value = self._value(name, variables)
+            except FactorbenchError:
+                continue
+            if isinstance(value, str) and len(value) >= _SHORTEST_SECRET and not name.endswith(("_file", "_path")):
+                found[name] = value
+        return found
+
+    def user_variables(self) -> dict[str, Any]:
+        """The file's own variables, for the user's task files."""
+        own = [name for name in self._file if name not in Experiment.model_fields]
+        return {name: self._value(name, self._variables) for name in own}
+
+    def _experiment(self, variables: Mapping[str, Any]) -> Experiment:
+        values = {name: self._value(name, variables) for name in Experiment.model_fields}
+        given = {name: value for name, value in values.items() if value is not None}
+        where = (self.results_dir, self.host, self.source)
+        experiment = parse(with_inherited_rate(given, *where), self.source, self.path.parent)
+        return with_inherited_controls(experiment, *where)
+
+    def load(self, measured: Mapping[str, int] = UNMEASURED) -> Loaded:
+        variables = self._variables | dict(measured)
+        experiment = self._experiment(variables)
+        secrets = self.secrets()
+        masked = self._experiment(variables | dict.fromkeys(secrets, MASK)) if secrets else experiment
+        if masked.factors != experiment.factors:
+            raise FactorbenchError(
+                f"{self.source}: factors: one uses a secret ({', '.join(secrets)}), and levels are written to "
+                "the results. Use it in the command or in a control."
+            )
+        public = masked.model_dump(mode="json", exclude_unset=True)
+        identity = hashlib.sha256(json.dumps(_what_shapes_trials(masked), sort_keys=True).encode()).hexdigest()
+        typed = variables["workload"]
+        if isinstance(typed, Mapping):
+            public["workload"] |= {
+                key: str.__str__(typed[key]) if isinstance(typed[key], str) else MASK
+                for key in ("run", "collect")
+                if typed.get(key)
+            }
+        patterns = {change.hosts for change in experiment.changes if change.hosts}
+        return Loaded(experiment, public, identity, tuple(sorted(p for p in patterns if not self._matches(p))))
+
+    def _matches(self, pattern: str) -> bool:
+        # An example may name a group of boards that this inventory does not have.
+        constants.HOST_PATTERN_MISMATCH = "ignore"
+        hosts = self._templar.copy_with_new_env(available_variables={**self._host_variables, "pattern": pattern})
+        return self.host in hosts.evaluate_expression(trust_as_template("query('inventory_hostnames', pattern)"))
+
+
+def _what_shapes_trials(experiment: Experiment) -> dict[str, Any]:
+    return experiment.model_dump(mode="json", exclude_defaults=True, exclude={"recovery"}) | {
+        "types": [experiment.workload.type, experiment.traffic.type]
+    }

@@ -1,0 +1,97 @@
+"""The experiment file as it was typed, where YAML would make something else of it."""
+
+import re
+from typing import Any
+
+import yaml
+
+from factorbench.errors import FactorbenchError
+
+MAX_BYTES = 2**20
+_MAX_NODES = 100_000
+_TEXT = "tag:yaml.org,2002:str"
+_LEVEL_KEYS = ("low", "high", "levels", "value")
+# YAML 1.1 reads these as booleans, as octal, hex, binary or base-60 numbers, and as dates.
+_SURPRISING = re.compile(r"(?i)on|off|yes|no|[-+]?0[\dxb_].*|\d+(:\d+)+(\.\d*)?|\d{4}-\d\d?-\d\d?.*")
+
+
+def outline(text: str, source: str) -> yaml.Node:
+    """The file's nodes. Refuses what is not one mapping, and keys given twice, of which YAML would keep the last."""
+    try:
+        root = yaml.compose(text, Loader=yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise FactorbenchError(
+            f"{source}: {line}not valid YAML: {error.problem}. Indent with spaces, and quote a value that "
+            "starts with {{ or holds ': '."
+        ) from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise FactorbenchError(f"{source}: not valid YAML: {str(error).splitlines()[0]}.") from None
+    if not isinstance(root, yaml.MappingNode):
+        raise FactorbenchError(f"{source}: it holds no keys. It needs experiment, workload, response and factors.")
+    pending: list[yaml.Node] = [root]
+    for _ in range(_MAX_NODES):
+        if not pending:
+            return root
+        node = pending.pop()
+        if isinstance(node, yaml.SequenceNode):
+            pending += node.value
+        elif isinstance(node, yaml.MappingNode):
+            _check_keys(node, source)
+            pending += (value for _, value in node.value)
+    raise FactorbenchError(f"{source}: its aliases expand to more than {_MAX_NODES:,} values, which is the limit.")
+
+
+def _check_keys(node: yaml.MappingNode, source: str) -> None:
+    seen = set()
+    for key, _ in node.value:
+        place = f"{source}: line {key.start_mark.line + 1}"
+        if not isinstance(key, yaml.ScalarNode):
+            raise FactorbenchError(f'{place}: a value that starts with {{{{ must be quoted, as in "{{{{ name }}}}".')
+        if key.value in seen:
+            raise FactorbenchError(f"{place}: the key '{key.value}' is given twice. Keep one.")
+        seen.add(key.value)
+
+
+def with_levels_as_typed(values: dict[str, Any], root: yaml.Node, source: str) -> dict[str, Any]:
+    """`values` with levels such as `off`, `010` and `1:30` kept as the texts that were typed."""
+    typed = dict(values)
+    sections = _entries(root)
+    for section in ("factors", "controls"):
+        if isinstance(sections.get(section), yaml.SequenceNode):
+            typed[section] = [
+                _change_as_typed(change, node, f"{source}: {section}[{index}]")
+                for index, (change, node) in enumerate(zip(values[section], sections[section].value, strict=True))
+            ]
+    if exclude := _entries(sections.get("design")).get("exclude"):
+        typed["design"] = {**values["design"], "exclude": _as_typed(values["design"]["exclude"], exclude)}
+    return typed
+
+
+def _entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
+    return {key.value: value for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
+
+
+def _change_as_typed(change: Any, node: yaml.Node, place: str) -> Any:
+    entries = _entries(node)
+    levels = {key: entries[key] for key in _LEVEL_KEYS if key in entries}
+    if "file" in entries and not entries.keys() & {"min", "max"}:
+        for key, level in levels.items():
+            for scalar in level.value if isinstance(level, yaml.SequenceNode) else [level]:
+                if isinstance(scalar, yaml.ScalarNode) and scalar.style is None and scalar.tag != _TEXT:
+                    name = f" ({change['name']})" if "name" in change else ""
+                    raise FactorbenchError(
+                        f"{place}{name}: {key}: a file's level is text, and YAML does not read {scalar.value} as "
+                        f'text. Quote it: "{scalar.value}".'
+                    )
+    return {**change, **{key: _as_typed(change[key], level) for key, level in levels.items()}} if levels else change
+
+
+def _as_typed(value: Any, node: yaml.Node) -> Any:
+    if isinstance(node, yaml.SequenceNode):
+        return [_as_typed(item, child) for item, child in zip(value, node.value, strict=True)]
+    if isinstance(node, yaml.MappingNode):
+        entries = _entries(node)
+        return {key: _as_typed(item, entries[key]) if key in entries else item for key, item in value.items()}
+    plain = isinstance(node, yaml.ScalarNode) and node.style is None and not isinstance(value, str)
+    return node.value if plain and _SURPRISING.fullmatch(node.value) else value

@@ -1,0 +1,132 @@
+"""Before any device is touched: check each sensor's experiment, and find the run to resume or start."""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+from factorbench.errors import FactorbenchError
+from factorbench.experiment.factors import Device
+from factorbench.experiment.loading import Definition
+from factorbench.experiment.schema import Experiment
+from factorbench.experiment.wiring import Wiring
+from factorbench.run import owner
+from factorbench.run.agent import files_under
+from factorbench.run.state import Sensor
+from factorbench.store import FORMAT_VERSION, RunFolder, read_json, runs_of, write_json
+
+_HASHED_BYTES = 64 * 2**20
+_INTERFACE_KINDS = ("ethtool", "promisc")
+
+
+def load(definition: Definition, holder: str) -> Sensor:
+    definition.read()
+    loaded, wiring = definition.load(), definition.wiring()
+    experiment = loaded.experiment
+    if missing := [name for name in _needed_variables(experiment, wiring) if getattr(wiring, name) is None]:
+        raise FactorbenchError(
+            f"inventory: {definition.host}: this experiment needs {' and '.join(missing)}. Add "
+            f"{'it' if len(missing) == 1 else 'them'} to the host."
+        )
+    # Without traffic the sensor's cabling has no bearing on a trial.
+    cabling = wiring.model_dump(exclude={"allow_interfaces"}) if experiment.has_traffic else wiring.data_dir
+    parts = [loaded.identity, loaded.absent, cabling, [_fingerprint(file) for file in _input_files(experiment)]]
+    identity = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    secrets = tuple(sorted(definition.secrets().values(), key=len, reverse=True))
+    return Sensor(definition.host, holder, experiment, wiring, identity, secrets)
+
+
+def supporting_devices(experiment: Experiment) -> list[Device]:
+    """In the order in which they act before a trial."""
+    if not experiment.has_traffic:
+        return []
+    routed = any(traffic.needs_router for traffic in experiment.traffic_variants())
+    return ["router", "generator"] if routed or any(c.device == "router" for c in experiment.changes) else ["generator"]
+
+
+def uses_interface(experiment: Experiment) -> bool:
+    kinds = (target.kind for change in experiment.changes for target in change.all_targets)
+    return experiment.has_traffic or any(kind in _INTERFACE_KINDS for kind in kinds)
+
+
+def _needed_variables(experiment: Experiment, wiring: Wiring) -> list[str]:
+    searched = experiment.response_is_searched or experiment.rate_search is not None
+    needs = {
+        "capture_interface": uses_interface(experiment),
+        "send_interface": experiment.has_traffic,
+        "traffic_address": experiment.traffic.ADDRESSED,
+        "router": "router" in supporting_devices(experiment),
+        "router_interface": "router" in supporting_devices(experiment),
+        "line_pps_limit": searched and not (experiment.rate_search and experiment.rate_search.max_pps),
+    }
+    return [name for name, needed in needs.items() if needed]
+
+
+def _input_files(experiment: Experiment) -> list[Path]:
+    """The files of the control host whose content shapes a trial."""
+    paths = [upload.source for workload in experiment.workload_variants() for upload in workload.uploads()]
+    for traffic in experiment.traffic_variants():
+        paths += (value for _, value in traffic if isinstance(value, Path) and value.exists())
+    for change in experiment.changes:
+        paths += (file for target in change.all_targets if target.tasks for _, file in target.tasks)
+    return [file for path in dict.fromkeys(paths) for file in files_under(path)]
+
+
+def _fingerprint(file: Path) -> str:
+    stat = file.stat()
+    if stat.st_size > _HASHED_BYTES:
+        return f"{stat.st_size} {stat.st_mtime_ns}"
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+def open_run(sensors: Sequence[Sensor], definition: Definition) -> str:
+    """Give every sensor its folder. Returns what to tell the user."""
+    names = {sensor.experiment.experiment for sensor in sensors}
+    if len(names) > 1:
+        raise FactorbenchError(f"{definition.source}: experiment: it differs between sensors. Give one name to all.")
+    folder = definition.results_dir / names.pop()
+    owner.lock_folder(folder, sensors[0].owner)
+    resumed = next((run for run in runs_of(folder) if _resumes(run, sensors)), None)
+    run = resumed or _new_run(folder, definition)
+    for sensor in sensors:
+        sensor.folder = run.host(sensor.name)
+        sensor.folder.samples_file(0).parent.mkdir(parents=True, exist_ok=True)
+        if not sensor.folder.frozen_file.exists():
+            write_json(sensor.folder.frozen_file, {"identity": sensor.identity})
+        sensor.folder.trials_table.mend()
+        sensor.folder.search_table.mend()
+        sensor.done = bool(sensor.status()["finished"])
+        sensor.update_status(set_aside=None)
+    return f"{'Resuming' if resumed else 'Starting'} {run.path}"
+
+
+def _resumes(run: RunFolder, sensors: Sequence[Sensor]) -> bool:
+    known = [(run.host(s.name), s) for s in sensors if run.host(s.name).frozen_file.exists()]
+    return (
+        read_json(run.frozen_file).get("format_version") == FORMAT_VERSION
+        and all(read_json(folder.frozen_file)["identity"] == sensor.identity for folder, sensor in known)
+        and any(not read_json(folder.status_file).get("finished") for folder, _ in known)
+    )
+
+
+def _new_run(folder: Path, definition: Definition) -> RunFolder:
+    # In UTC, so that names sort in the order of the runs whatever the clocks do in autumn.
+    while (path := folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S}").exists():
+        time.sleep(0.1)
+    path.mkdir()
+    run = RunFolder(path)
+    text = definition.text
+    for secret in definition.secrets().values():
+        text = text.replace(secret, "[secret]")
+    frozen = {
+        "format_version": FORMAT_VERSION,
+        "factorbench": version("factorbench"),
+        "experiment": folder.name,
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "definition": text,
+    }
+    write_json(run.frozen_file, frozen)
+    return run

@@ -1,0 +1,55 @@
+"""The name under which a run holds its devices and its results folder."""
+
+import fcntl
+import hashlib
+import socket
+from pathlib import Path
+
+from factorbench.errors import FactorbenchError
+
+_MACHINE_ID = Path("/etc/machine-id")
+
+
+def boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+def _machine() -> str:
+    # Its manual asks that the id itself is not shown to other machines.
+    digest = hashlib.sha256(b"factorbench" + (_MACHINE_ID.read_bytes() if _MACHINE_ID.exists() else b""))
+    return f"{socket.gethostname()} {digest.hexdigest()[:12]}"
+
+
+def owner_name(pid: int) -> str | None:
+    """Unique to a process of this machine, even when its id is used again. None once it has ended."""
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    return None if state == "Z" else f"{pid} {_machine()} {boot_id()} {fields[18]}"
+
+
+def is_gone(owner: str) -> bool:
+    """Whether that run is known to be over. One from another machine loses a device only when its lease ends."""
+    pid, _, rest = owner.partition(" ")
+    return not pid.isdecimal() or (rest.startswith(_machine() + " ") and owner_name(int(pid)) != owner)
+
+
+def in_use(what: str, owner: str) -> FactorbenchError:
+    pid, host, *_ = [*owner.split(), ""]
+    return FactorbenchError(f"{what} is in use by another run (process {pid} on {host}). Wait for it, or end it.")
+
+
+def lock_folder(folder: Path, owner: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("a+") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        lock.seek(0)
+        if not is_gone(holder := lock.read()):
+            raise FactorbenchError(f"{in_use(str(folder), holder)} If that machine is gone, remove {lock.name}.")
+        lock.truncate(0)
+        lock.write(owner)
+
+
+def unlock_folder(folder: Path) -> None:
+    (folder / ".lock").unlink(missing_ok=True)

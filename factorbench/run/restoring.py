@@ -1,0 +1,122 @@
+"""Errands outside a run: put a device back from its record, or give a sensor a verdict's settings."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from factorbench.errors import FactorbenchError
+from factorbench.experiment.factors import Device, TaskFiles
+from factorbench.experiment.loading import Definition
+from factorbench.experiment.parsing import parse_controls
+from factorbench.experiment.schema import Recovery
+from factorbench.jobs import TrialFailed
+from factorbench.run import seats
+from factorbench.run.agent import Lost, Request, Shell, ask
+
+_SILENCE_S = Recovery().silence
+
+
+def _read_if_there(definition: Definition) -> None:
+    """A device can be put back whatever has become of the experiment file."""
+    with suppress(FactorbenchError):
+        definition.read()
+
+
+def devices(definition: Definition) -> list[dict[str, str]]:
+    _read_if_there(definition)
+    wiring = definition.wiring()
+    kinds: tuple[Device, ...] = ("sensor", "generator", "router")
+    places = {device: seats.place(device, definition.host, wiring, local=False) for device in kinds}
+    return [
+        {"device": device, "host": host}
+        for device, (host, _, interface) in places.items()
+        if device == "sensor" or (host and interface)
+    ]
+
+
+def _task_files(definition: Definition) -> dict[str, TaskFiles]:
+    with suppress(FactorbenchError):
+        targets = (target for change in definition.load().experiment.changes for target in change.all_targets)
+        return {target.key: target.tasks for target in targets if target.tasks}
+    return {}
+
+
+@dataclass(frozen=True)
+class Errand:
+    shell: Shell
+    definition: Definition
+    owner: str
+    local: bool
+    lines: list[str]
+
+    @contextmanager
+    def _on(self, host: str) -> Iterator[None]:
+        try:
+            yield
+        except Lost as error:
+            raise FactorbenchError(f"{host} cannot be reached: {error}") from None
+        except TrialFailed as failure:
+            raise FactorbenchError(f"{host}: {failure.reason}") from None
+
+    def restore(self, device: Device, undone: Sequence[dict[str, Any]] | None) -> dict[str, Any]:
+        """The first call returns the user's tasks to run. The second is told of them, and fails on what is left."""
+        _read_if_there(self.definition)
+        host, name, interface = seats.place(device, self.definition.host, self.definition.wiring(), local=self.local)
+        records: dict[str, str] = {}
+        changed, troubles = False, []
+        with self._on(host):
+            probed = seats.probe(self.shell, name, _SILENCE_S)
+            for home in ("root",) if probed["uid"] == "0" else ("root", "user"):
+                if f"{home}.used" not in probed:
+                    continue
+                seat = seats.seat_for(probed, host, name, interface, self.owner, need_root=home == "root")
+                what = seats.title(device, seat)
+                seats.claim(self.shell, seat, probed, what, _SILENCE_S, may_reboot=True)
+                for item in undone or ():
+                    request = Request(seat, with_interface=False).add("forget", "tasks", item["apply"])
+                    ask(self.shell, seat, request, _SILENCE_S)
+                reply = seats.leave(self.shell, seat, _SILENCE_S)
+                changed = True
+                records |= seats.task_records(reply)
+                troubles += seats.unrestored(reply, what)
+        known = _task_files(self.definition) if records and undone is None else {}
+        tasks = [
+            {"read": str(known[file].read), "apply": file, "level": json.loads(value)}
+            for file, value in reversed(records.items())
+            if file in known
+        ]
+        if troubles and not tasks:
+            raise FactorbenchError("\n".join(troubles))
+        if not tasks:
+            self.lines.append(f"{host}  {device}: {'put back as it was found' if changed else 'nothing to put back'}")
+        return {"changed": changed, "tasks": tasks}
+
+    def apply(self, values: object) -> dict[str, Any]:
+        controls = parse_controls(values, "factorbench_settings")
+        wiring = self.definition.wiring()
+        host, name, interface = seats.place("sensor", self.definition.host, wiring, local=self.local)
+        pairs = [(control, target) for control in controls for target in control.all_targets]
+        settings = [target.setting(control.value) for control, target in pairs if target.set_by_agent]
+        with self._on(host):
+            probed = seats.probe(self.shell, name, _SILENCE_S, Request().add("use_interface", interface or "lo"))
+            on_interface = any(setting.kind in ("ethtool", "promisc") for setting in settings)
+            if on_interface and not interface:
+                raise FactorbenchError(f"inventory: {host}: these settings need capture_interface. Add it.")
+            seats.guard(probed, host, wiring, settings, *[(probed["interface"], interface)] * on_interface)
+            seat = seats.seat_for(probed, host, name, interface, self.owner, need_root=bool(settings))
+            seats.claim(self.shell, seat, probed, host, _SILENCE_S)
+            request = Request(seat)
+            for setting in settings:
+                request.add("require_setting", setting.kind, setting.key, setting.value)
+            try:
+                # Only when every one has been applied is the record dropped. Otherwise leaving undoes them all.
+                reply = ask(self.shell, seat, request.apply(settings).add("keep_changes"), seats.RESTORE_S)
+            finally:
+                seats.leave(self.shell, seat, _SILENCE_S)
+        self.lines += (f"{host}  {' '.join(filter(None, (s.kind, s.key)))} = {s.value}" for s in settings)
+        if any(control.reboot for control in controls):
+            self.lines.append(f"{host}  Some of these take effect at the next reboot.")
+        tasks = [{"apply": target.key, "level": control.value} for control, target in pairs if target.tasks]
+        return {"changed": "changed" in reply, "tasks": tasks}

@@ -1,0 +1,89 @@
+"""Taking a device for a run and giving it back, and the guard on its management interfaces."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+from factorbench.errors import FactorbenchError
+from factorbench.experiment.factors import Device, Setting
+from factorbench.experiment.wiring import Wiring
+from factorbench.run import owner
+from factorbench.run.agent import Reply, Request, Seat, Shell, ask, ask_each
+
+RESTORE_S = 120.0
+"""Putting settings back can mean links that renegotiate and swap that is read in."""
+
+
+def place(device: Device, sensor: str, wiring: Wiring, *, local: bool) -> tuple[str, str, str]:
+    """The host, the seat's name on it, and the interface."""
+    if device == "sensor":
+        # Several inventory hosts can be the control host itself, each with a workload of its own.
+        return sensor, f"sensor-{quote(sensor, safe='')}" if local else "sensor", wiring.capture_interface or ""
+    host, interface = {
+        "generator": (wiring.generator, wiring.send_interface),
+        "router": (wiring.router, wiring.router_interface),
+    }[device]
+    return host or "", f"port-{quote((interface or '').lower(), safe='')}", interface or ""
+
+
+def probe(shell: Shell, name: str, seconds: float, more: Request | None = None) -> Reply:
+    """What can be learnt as the login user, with nothing written."""
+    request = (more or Request()).add("probe", name)
+    return ask_each(shell, [request], as_root=False, seconds=seconds)[0].checked()
+
+
+def seat_for(probed: Reply, host: str, name: str, interface: str, holder: str, *, need_root: bool) -> Seat:
+    as_root = need_root and probed["uid"] != "0"
+    home = "root" if need_root or probed["uid"] == "0" else "user"
+    return Seat(host, f"{probed[f'{home}.state']}/{name}", holder, as_root, interface)
+
+
+def claim(shell: Shell, seat: Seat, probed: Reply, what: str, seconds: float, *, may_reboot: bool = False) -> Reply:
+    """Lock the seat, and undo what an earlier run left on it."""
+    # A run without root has a seat of its own, so both are looked at.
+    holders = [probed[key] for key in ("root.holder", "user.holder") if probed.get(key, seat.owner) != seat.owner]
+    if alive := [holder for holder in holders if not owner.is_gone(holder)]:
+        raise owner.in_use(what, alive[0])
+    stale = holders[0] if holders else ""
+    for _ in range(2):
+        request = Request().add("allow_reboot") if may_reboot else Request()
+        request.add("claim", seat.folder, seat.owner, seat.lease_s, stale)
+        reply = ask(shell, seat, request, seconds + RESTORE_S)
+        stale = reply.get("holder", "")
+        if not stale:
+            return reply
+        if not owner.is_gone(stale):
+            break
+    raise owner.in_use(what, stale)
+
+
+def leave(shell: Shell, seat: Seat, seconds: float) -> Reply:
+    return ask(shell, seat, Request().add("leave", seat.folder, seat.owner, seat.lease_s), seconds + RESTORE_S)
+
+
+def title(device: Device, seat: Seat) -> str:
+    return seat.host if device == "sensor" else f"port {seat.interface} of {seat.host}"
+
+
+def unrestored(reply: Reply, what: str) -> list[str]:
+    return [f"{what}: {line}" for line in reply.get("unrestored", "").splitlines()] + [
+        f"{what}: what {file} changed is not back at {value}. Run playbooks/restore.yml with that experiment's file."
+        for file, value in task_records(reply).items()
+    ]
+
+
+def task_records(reply: Reply) -> dict[str, str]:
+    """What the user's tasks changed and have not put back: the original as JSON, by `apply` file."""
+    numbers = [key.removesuffix(".key") for key in reply if re.fullmatch(r"tasks\.\d+\.key", key)]
+    return {reply[f"{number}.key"]: reply[f"{number}.value"] for number in numbers}
+
+
+def guard(probed: Reply, host: str, wiring: Wiring, settings: Iterable[Setting], *used: tuple[str, str]) -> None:
+    """Refuse to use or reconfigure a management interface. `used` pairs a name with the inventory's word for it."""
+    named = [(part, part) for s in settings if s.kind in ("file", "sysctl") for part in re.split(r"[./]", s.key)]
+    for name, given in (*used, *named):
+        if name in probed["management"].split() and not {name, given} & set(wiring.allow_interfaces):
+            raise FactorbenchError(
+                f"{name} on {host} carries the default route or the SSH session, and an experiment could cut it off "
+                f"or flood that network. Use another port, or set allow_interfaces: [{name}] for this sensor."
+            )

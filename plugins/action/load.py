@@ -1,0 +1,23 @@
+"""Read and check a sensor's experiment. Touches no device."""
+
+from ansible.utils.display import Display
+from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Result, Step
+
+from factorbench.run import opening
+
+
+class ActionModule(Step):
+    def perform(self) -> Result:
+        definition = self.definition()
+        sensor = opening.load(definition, self.owner)
+        for warning in definition.warnings():
+            Display().warning(warning)
+        self.memory.keep(sensor)
+        targets = [target for change in sensor.changes for target in change.all_targets]
+        runs_user_tasks = sensor.experiment.recovery.power_cycle or any(target.tasks for target in targets)
+        hosts = {"generator": sensor.wiring.generator, "router": sensor.wiring.router}
+        return {
+            "supports": [{"device": d, "host": hosts[d]} for d in opening.supporting_devices(sensor.experiment)],
+            "power_cycle": str(sensor.experiment.recovery.power_cycle or ""),
+            "ansible_facts": definition.user_variables() if runs_user_tasks else {},
+        }

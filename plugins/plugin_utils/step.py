@@ -1,0 +1,140 @@
+"""What the action plugins share: the run's memory, a shell on the task's host, and errors as messages."""
+
+import ctypes
+import multiprocessing
+import os
+import signal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from ansible import constants
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from factorbench.errors import FactorbenchError
+from factorbench.experiment.loading import Definition
+from factorbench.jobs import Output, TrialFailed
+from factorbench.run.agent import Lost
+from factorbench.run.owner import owner_name
+from factorbench.run.state import Memory, Sensor
+
+Result = dict[str, Any]
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+
+class _Late(BaseException):
+    """Not an Exception, which the SSH connection would catch and retry."""
+
+
+def _raise_late(number: int, frame: FrameType | None) -> None:
+    raise _Late
+
+
+class Step(ActionBase):  # type: ignore[misc]
+    _supports_check_mode = False
+
+    def perform(self) -> Result | None:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: Mapping[str, Any] | None = None) -> Result:
+        self.variables = task_vars or {}
+        self.host = str(self.variables["inventory_hostname"])
+        self.arguments: Mapping[str, Any] = self._task.args
+        self.memory = Memory(Path(constants.DEFAULT_LOCAL_TMP))
+        self.lines: list[str] = []
+        self.owner = self._bind_to_playbook()
+        try:
+            if self._task.check_mode:
+                raise FactorbenchError(
+                    "--check cannot try a measurement. `factorbench plan` shows what a run would do."
+                )
+            return {"changed": False, **(self.perform() or {})}
+        except FactorbenchError as error:
+            return {"failed": True, "msg": str(error)}
+        except OSError as error:
+            return {"failed": True, "msg": _file_trouble(error)}
+        finally:
+            if self.lines:
+                Display().display("\n".join(self.lines))
+
+    @staticmethod
+    def _bind_to_playbook() -> str:
+        """A worker that outlived a killed playbook could record a trial into the run that resumed it."""
+        _prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        playbook = multiprocessing.parent_process()
+        name = owner_name(os.getppid())
+        if playbook is None or playbook.pid != os.getppid() or name is None:
+            os._exit(1)
+        return name
+
+    def definition(self) -> Definition:
+        return Definition(self.variables, self._loader, self._templar)
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self._connection.transport == "local")
+
+    @contextmanager
+    def all_sensors(self) -> Iterator[list[Sensor]]:
+        """For a task that runs once for the whole play."""
+        with self.memory.sensors(list(self.variables["ansible_play_hosts_all"]), self.lines) as sensors:
+            yield sensors
+
+    def shell(self, command: str, stdin: bytes, *, as_root: bool, seconds: float) -> Output:
+        """A `Shell` on this task's host. A lost host is an exception to handle here: `rescue` would not catch it."""
+        signal.signal(signal.SIGALRM, _raise_late)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        try:
+            result = self._low_level_execute_command(command, as_root, in_data=stdin, encoding_errors="replace")
+        except _Late:
+            self._hang_up()
+            raise Lost(f"no answer within {seconds:.0f} s") from None
+        except AnsibleConnectionFailure as error:
+            raise Lost(str(error).strip().splitlines()[-1].rpartition("over ssh: ")[2]) from None
+        except AnsibleError as error:
+            raise FactorbenchError(f"{error}. This needs root: add --ask-become-pass.") from None
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        return Output(result["rc"], result["stdout"], result["stderr"])
+
+    def _hang_up(self) -> None:
+        for child in Path(f"/proc/self/task/{os.getpid()}/children").read_text().split():
+            with suppress(OSError):
+                os.kill(int(child), signal.SIGKILL)
+        if not self.is_local:
+            # The shared connection is as stuck as this call was.
+            with suppress(AnsibleError):
+                self._connection.reset()
+
+
+class SensorStep(Step):
+    """A step of one sensor. An error sets that sensor aside, and the others go on."""
+
+    def act(self, sensor: Sensor) -> None:
+        raise NotImplementedError
+
+    def answer(self, sensor: Sensor) -> Result:
+        """What the playbook needs to know afterwards."""
+        return {}
+
+    def perform(self) -> Result:
+        with self.memory.sensors([self.host], self.lines) as (sensor,):
+            try:
+                self.act(sensor)
+            except (FactorbenchError, TrialFailed) as error:
+                sensor.put_aside(error.args[-1])
+            except Lost as error:
+                sensor.put_aside(f"{self._task.delegate_to or sensor.name} cannot be reached: {error}")
+            return self.answer(sensor)
+
+
+def _file_trouble(error: OSError) -> str:
+    return (
+        f"The control host could not use {error.filename or 'its results'}: {error.strerror}. "
+        "Mend that; the same command then resumes the run."
+    )

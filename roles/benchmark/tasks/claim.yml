@@ -1,0 +1,27 @@
+---
+- name: claim | Lock the sensor, undo what a killed run left, and check its programs and settings
+  factorbench.bench.claim:
+  become: true
+
+- name: claim | Do the same for its generator's and router's ports
+  factorbench.bench.claim:
+    device: "{{ item.device }}"
+  become: true
+  delegate_to: "{{ item.host }}"
+  loop: "{{ __benchmark_experiment.supports }}"
+
+- name: claim | List the user's settings
+  factorbench.bench.user_tasks:
+    stage: opening
+  register: __benchmark_user
+
+- name: claim | Save each on its device
+  ansible.builtin.include_tasks: user_setting.yml
+  loop: "{{ __benchmark_user.tasks }}"
+  loop_control:
+    loop_var: __benchmark_setting
+
+- name: claim | Give turns to sensors that share a generator port
+  factorbench.bench.schedule:
+  run_once: true
+  register: __benchmark_schedule

@@ -1,0 +1,32 @@
+---
+# `become: true` lets a step use root. It does so only where the experiment needs it.
+- name: Check everything before any device is touched
+  any_errors_fatal: true
+  block:
+    - name: Check that this Ansible can run factorbench
+      factorbench.bench.check_environment:
+      run_once: true
+
+    - name: Read and check each sensor's experiment
+      factorbench.bench.load:
+      register: __benchmark_experiment
+
+    - name: Resume the unfinished run, or start a new one
+      factorbench.bench.open_run:
+      run_once: true
+
+- name: Run the experiment
+  block:
+    - name: Take the devices
+      ansible.builtin.import_tasks: claim.yml
+
+    - name: Measure round by round
+      ansible.builtin.include_tasks: outer.yml
+
+  always:
+    - name: Leave the devices as they were found
+      ansible.builtin.import_tasks: release.yml
+
+    - name: Write the logs and the report
+      factorbench.bench.finish:
+      run_once: true

@@ -1,0 +1,16 @@
+---
+# One pass per round: screen, move levels, confirm. Each sensor has its own plan.
+- name: outer | Plan the next round, or write the verdict
+  factorbench.bench.plan:
+  register: __benchmark_round
+
+# Sensors loop over slot numbers, not treatments: Ansible runs together only hosts whose items are equal.
+- name: outer | Measure each set-up
+  ansible.builtin.include_tasks: middle.yml
+  loop: "{{ __benchmark_round.slots }}"
+  loop_control:
+    loop_var: __benchmark_slot
+
+- name: outer | Go on until the verdict is in
+  ansible.builtin.include_tasks: outer.yml
+  when: __benchmark_round.slots | length > 0

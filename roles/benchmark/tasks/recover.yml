@@ -1,0 +1,16 @@
+---
+- name: recover | Run the user's power cycle
+  when: __benchmark_experiment.power_cycle | length > 0
+  ignore_unreachable: true
+  block:
+    - name: recover | Cycle the sensor's power
+      ansible.builtin.include_tasks: "{{ __benchmark_experiment.power_cycle }}"
+
+  rescue:
+    - name: recover | Say that it failed
+      ansible.builtin.debug:
+        msg: "The power cycle failed: {{ ansible_failed_result.msg | default('a task failed', true) }}"
+
+- name: recover | Wait for the sensor, or set it aside
+  factorbench.bench.recover:
+  become: true

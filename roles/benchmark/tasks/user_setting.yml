@@ -1,0 +1,33 @@
+---
+# The user's files speak of `level` and `current`, so those two names have no prefix.
+- name: user_setting | Forget the last reading
+  ansible.builtin.set_fact:
+    current: null  # noqa: var-naming[no-role-prefix]
+    __benchmark_failure: null
+
+- name: user_setting | Run the user's tasks on their device
+  delegate_to: "{{ __benchmark_setting.host }}"
+  # A lost device must not leave the play. It shows as a missing reading.
+  ignore_unreachable: true
+  vars:
+    level: "{{ __benchmark_setting.level }}"  # noqa: var-naming[no-role-prefix]
+  block:
+    - name: user_setting | Apply the level
+      ansible.builtin.include_tasks: "{{ __benchmark_setting.apply }}"
+      when: "'level' in __benchmark_setting"
+
+    - name: user_setting | Read it
+      ansible.builtin.include_tasks: "{{ __benchmark_setting.read }}"
+
+  rescue:
+    - name: user_setting | Note why they failed
+      ansible.builtin.set_fact:
+        __benchmark_failure: "{{ ansible_failed_result.msg | default('a task failed', true) }}"
+
+- name: user_setting | Act on the reading
+  factorbench.bench.take_reading:
+    setting: "{{ __benchmark_setting }}"
+    current: "{{ current }}"
+    failure: "{{ __benchmark_failure }}"
+  become: true
+  delegate_to: "{{ __benchmark_setting.host }}"

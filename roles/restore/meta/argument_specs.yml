@@ -1,0 +1,9 @@
+---
+argument_specs:
+  main:
+    short_description: Undo what a killed run and prepare.yml changed
+    description: Works from the record on each device, and does nothing where there is none.
+    options:
+      vars_file:
+        type: str
+        description: The experiment file, needed only to undo settings that its own task files made.

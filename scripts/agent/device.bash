@@ -1,0 +1,74 @@
+# shellcheck shell=bash
+# What a device is, and rebooting it.
+# shellcheck disable=SC2154  # core.bash sets the rest.
+
+boot_id() { put boot_id "$(</proc/sys/kernel/random/boot_id)"; }
+
+interface_towards() { [[ $(ip -o route get "$1" 2>/dev/null) =~ \ dev\ ([^ ]+) ]] && echo "${BASH_REMATCH[1]}"; }
+
+with_lower_interfaces() {
+    local lower
+    echo "$1"
+    for lower in /sys/class/net/"$1"/lower_*; do with_lower_interfaces "${lower##*/lower_}"; done
+}
+
+# The interfaces that carry a default route or this SSH session, with the ports under them.
+management_interfaces() {
+    local name
+    {
+        { ip -o route show default && ip -o -6 route show default; } 2>/dev/null | grep -v unreachable |
+            grep -o ' dev [^ ]*' | cut -c 6-
+        [[ ${SSH_CONNECTION-} ]] && interface_towards "${SSH_CONNECTION%%[ %]*}"
+    } | while read -r name; do with_lower_interfaces "$name"; done
+}
+
+# Asked as the login user, before anything is written: sudo would hide the SSH session and the user's own folder.
+probe() { # SEAT_NAME
+    local place home
+    local -A states=([root]=${FACTORBENCH_STATE:-/var/lib/factorbench})
+    states[user]=${XDG_STATE_HOME:-$HOME/.local/state}/factorbench
+    put user "$(id -un)"
+    put uid "$EUID"
+    boot_id
+    for home in root user; do
+        put "$home.state" "${states[$home]}"
+        place=${states[$home]}/$1
+        [[ -d $place ]] && put "$home.used" 1
+        [[ -r $place/owner && $(<"$place/expires") -gt $(printf '%(%s)T' -1) ]] && put "$home.holder" "$(<"$place/owner")"
+    done
+    put management "$(management_interfaces)"
+    if in_namespace; then
+        put virtual namespace
+    elif grep -qsi qemu /sys/class/dmi/id/sys_vendor /proc/cpuinfo; then
+        put virtual qemu
+    fi
+}
+
+probe_route() { put route "$(interface_towards "$1")"; }
+probe_writable() { [[ -w $2 ]] && put "$1" 1; } # NAME FILE
+probe_file() { [[ -r $2 ]] && put "$1" "$(stat -L -c '%s bytes, changed %y' -- "$2")"; }
+probe_folder() { [[ -d $2 ]] && put "$1" 1; }
+
+describe_system() {
+    local name kib
+    put kernel "$(uname -srm)"
+    put os "$(sed -n 's/^PRETTY_NAME="\(.*\)"$/\1/p' /etc/os-release)"
+    put cpu_count "$(nproc)"
+    while read -r name kib _; do
+        [[ $name == MemTotal: || $name == MemAvailable: ]] && put "${name%:}" "$kib"
+    done </proc/meminfo
+    [[ ${interface-} ]] || return 0
+    put mtu "$(<"/sys/class/net/$interface/mtu")"
+    put driver "$(ethtool -i "$interface" 2>/dev/null | sed -n 's/^driver: //p')"
+    put offloads "$(ethtool -k "$interface" 2>/dev/null | sed -n 's/^\([a-z-]*\): on.*/\1/p')"
+}
+
+describe_board() { run board bash "$seat/files/gather_stats.bash" --describe ${interface:+--interface "$interface"}; }
+
+# Detached, so that this request is answered before the connection goes.
+reboot_soon() {
+    boot_id
+    sync
+    set -m
+    after 0.5 reboot </dev/null &>/dev/null &
+}

@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# What a sensor does around a trial's workload: sample it, watch it drain, and wait until it has cooled.
+# shellcheck disable=SC2154  # core.bash and seat.bash set the rest.
+
+workload_pid() { marked_process "$seat/jobs/workload/pid"; }
+
+# With no traffic the samples must end with the workload, whenever the control host comes back for them.
+sample_while_it_runs() { # COMMAND...
+    "$@" &
+    local sampler=$!
+    trap 'kill -TERM "$sampler"; wait "$sampler"; exit' TERM
+    until job_ended workload || [[ ! -e /proc/$sampler ]]; do nap 0.02; done
+    kill -TERM "$sampler"
+    wait "$sampler"
+}
+
+start_sampler() { # DEADLINE INTERVAL [with_workload]
+    local pid='' command=(bash "$seat/files/gather_stats.bash" --interval "$2")
+    workload_pid && command+=(--pid "$pid")
+    [[ ${interface-} ]] && command+=(--interface "$interface")
+    start_job sampler "$1" '' ${3:+sample_while_it_runs} program '' / "${command[@]}"
+    await_ready sampler 20 '^time,'
+}
+
+start_cycle_count() { # DEADLINE
+    local pid family
+    workload_pid || return 0
+    find_family "$pid"
+    start_job cycles "$1" '' program '' / perf stat -x , -e cycles -p "$(IFS=, && echo "${family[*]}")"
+}
+
+is_busy() { # PID; a throttled thread shows as runnable, and one that waits for the disk as D
+    local family member file stat
+    find_family "$1"
+    for member in "${family[@]}"; do
+        for file in /proc/"$member"/task/*/stat; do
+            read -r stat 2>/dev/null <"$file" && [[ ${stat##*) } == [RD]* ]] && return
+        done
+    done
+    return 1
+}
+
+# Prints for how many hundredths of a second the workload stayed busy after the last packet. It watches from before
+# the traffic, so that the answer does not depend on when the control host gets round to this sensor.
+watch_drain() { # PID LEAST_PPS SETTLE_CS LIMIT_CS
+    local counter=/sys/class/net/$interface/statistics/rx_packets
+    local now before packets packets_before last_packet='' last_busy=0 streak=0 idle=0 over='' told
+    clock
+    read -r packets <"$counter"
+    while :; do
+        before=$now packets_before=$packets told=$over
+        nap 0.04
+        [[ -e $seat/jobs/drain/traffic-over ]] && over=1
+        clock
+        read -r packets <"$counter"
+        if [[ ! $told ]] && ((packets != packets_before && (packets - packets_before) * 100 >= $2 * (now - before))); then
+            last_packet=$now streak=0 idle=0
+        elif is_busy "$1"; then
+            # One sighting may be a timer's wake-up.
+            ((++streak > 1)) && last_busy=$now idle=0
+        else
+            streak=0 idle=$((idle + 1))
+        fi
+        [[ $over ]] || continue
+        : "${last_packet:=$now}"
+        ((now - last_packet >= $3 && (idle > 1 || now - last_packet >= $4))) && break
+    done
+    echo $((last_busy > last_packet ? last_busy - last_packet : 0))
+}
+
+start_drain_watch() { # DEADLINE LEAST_PPS SETTLE_CS LIMIT_CS
+    local pid
+    workload_pid && start_job drain "$1" '' watch_drain "$pid" "${@:2}"
+}
+
+await_drain() { # SECONDS
+    [[ -d $seat/jobs/drain ]] || return 0
+    : >"$seat/jobs/drain/traffic-over"
+    await_job drain "$1"
+    put drain_cs "$(<"$seat/jobs/drain/stdout")"
+}
+
+# tcpdump goes on counting packets as captured when its writes fail.
+report_free_space() { put free_blocks "$(stat -f -c %a -- "$1")"; }
+
+is_cool() { # MILLIDEGREES
+    local degrees
+    [[ $(bash "$seat/files/gather_stats.bash" --describe) =~ \"temp_c\":\ ?([0-9.]+) ]] || return 0
+    printf -v degrees %.0f "${BASH_REMATCH[1]}e3"
+    ((degrees <= $1)) || { nap 1 && false; }
+}
+
+cool_down() { await "$2" is_cool "$1" || put still_hot 1; } # MILLIDEGREES SECONDS

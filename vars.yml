@@ -1,0 +1,25 @@
+---
+# The experiment: which settings let tcpdump lose the fewest packets?
+# Every key is in docs/reference.md. `factorbench plan` checks this file and shows what it will run.
+experiment: tcpdump
+
+workload:
+  type: tcpdump
+
+traffic:
+  type: tcpreplay
+  pps: "{{ line_pps_limit }}"  # Each sensor's own value, from inventory.yml.
+  seconds: 0.5                 # Short, for the virtual lab. On a board take 10 or more.
+  size: [64, 1500]             # Generated packets. `pcap: FILE` replays a capture instead.
+
+response: {metric: loss_pct, goal: minimize}
+
+# `low` is the baseline. A factor with a `max` may be moved beyond its two levels.
+factors:
+  - {name: buffer, option: buffer_kib, low: 512, high: 8192, max: 65536}
+  - {name: snaplen, option: snaplen, low: 262144, high: 512}
+  # A TCP setting cannot matter to a capture. The verdict should leave it alone.
+  - {name: somaxconn, sysctl: net.core.somaxconn, low: 4096, high: 8192}
+
+max_trials: 48  # Per sensor, confirmation included.
+seed: 1
