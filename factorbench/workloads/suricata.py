@@ -17,6 +17,8 @@ from factorbench.workloads.base import Site, Workload
 
 _DATA = Path(__file__).with_name("data")
 _RUNNER, _OWN_RULES, _OWN_CONFIG = (_DATA / n for n in ("run_suricata.bash", "factorbench.rules", "suricata.yaml"))
+# Version 6 says "engine started", in lower case, before its sockets are open.
+_READY = "Engine started|All AFP capture threads are running"
 _STOP_FILE = "stop.json"
 _KEY = re.compile(r"[\w-]+(\.[\w-]+)*")
 _KEY_OF_OPTION = {
@@ -148,7 +150,7 @@ class Suricata(Workload):
         return Job(
             argv,
             cwd=site.scratch,
-            ready="[Ee]ngine started",
+            ready=_READY,
             write={config: suricata_config.for_trial(self._config, site.interface)},
             read=(f"{site.scratch}/{suricata_config.STATS_LOG}", f"{site.scratch}/{_STOP_FILE}"),
         )
@@ -167,7 +169,8 @@ class Suricata(Workload):
                 # Version 6 has no flow.total.
                 "flows": sum(flow[protocol] for protocol in ("tcp", "udp", "icmpv4", "icmpv6")),
                 "flows_evicted": flow["get_used"],
-                "flowless_packets": flow["memcap"],
+                # Version 7.0.10 leaves flow.memcap at 0 when it finds no flow to evict.
+                "flowless_packets": max(flow["memcap"], flow["get_used_failed"]),
                 "rules_loaded": engine["rules_loaded"],
                 "rules_failed": engine["rules_failed"],
             }

@@ -50,6 +50,9 @@ def _parse(text: bytes) -> dict[str, Any]:
         entries = config.get(key) or []
         if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
             raise ValueError(f"'{key}' is not a list of mappings. Check the file with suricata -T.")
+    for key in ("detect", "stats"):
+        if not isinstance(config.get(key) or {}, dict):
+            raise ValueError(f"'{key}' is not a mapping. Check the file with suricata -T.")
     return config
 
 
@@ -64,7 +67,10 @@ def for_trial(config: dict[str, Any], interface: str) -> str:
         "af-packet": [_capture(config.get("af-packet") or [], interface)],
         "outputs": [*(trial.get("outputs") or []), *own_outputs],
         "stats": {**(config.get("stats") or {}), "enabled": "yes"},
-        "logging": {"default-log-level": "notice", "outputs": [{"console": {"enabled": "yes"}}]},
+        "logging": {"default-log-level": "info", "outputs": [{"console": {"enabled": "yes"}}]},
+        # Version 8 would keep compiled patterns in /var/lib/suricata, and rules' data sets are saved there too.
+        "detect": {**(config.get("detect") or {}), "sgh-mpm-caching": "no"},
+        "default-data-dir": ".",
         "unix-command": {"enabled": "no"},
     }
     return yaml.dump(trial, Dumper=_Dumper, version=(1, 1), sort_keys=False, width=2**20)

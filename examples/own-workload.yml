@@ -1,0 +1,22 @@
+---
+# Not networking: the fastest way to run xz that still shrinks the data tenfold. make demo EXAMPLE=own-workload
+experiment: own-workload
+workload:
+  type: command
+  # Each factor arrives as FACTOR_<NAME>. The last line of output is a JSON object of metrics.
+  run: |
+    set -e
+    cd "$FACTORBENCH_SCRATCH"
+    seq {{ 5000000 if full | default(false) | bool else 30000 }} >data
+    start=$(date +%s%N)
+    xz --keep "-$FACTOR_LEVEL" --threads="$FACTOR_THREADS" --block-size=64KiB data
+    ns=$(($(date +%s%N) - start))
+    echo "$(wc -c <data) $(wc -c <data.xz) $ns" |
+      awk '{ printf "{\"mb_per_s\": %f, \"ratio\": %f}\n", 1000 * $1 / $3, $1 / $2 }'
+response: {metric: mb_per_s, goal: maximize}
+limits:
+  ratio: {min: 10}
+factors:
+  - {name: level, low: 6, high: 3, min: 0, max: 9}
+  - {name: threads, low: 1, high: 2, max: 4}
+max_trials: 40

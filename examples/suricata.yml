@@ -1,0 +1,69 @@
+---
+# EdgeBench's third experiment: which settings let Suricata inspect every packet?
+# In the lab (make demo EXAMPLE=suricata) `rfs` is left out: a namespace cannot set it.
+#
+#   -e full=true         the study's length, with reboots
+#   -e inherit=capture   start from each sensor's best settings and rate in a full run of capture.yml
+#   -e pcap=FILE         play a capture once in each trial. The study's was the Thursday of CIC-IDS2017.
+#   -e rules=FILE        your rules, in place of 2,000 made-up ones; -e threshold=FILE suppresses the noisy
+full: false
+is_virtual: "{{ 'virtual' in group_names }}"
+rx_queue: "/sys/class/net/{{ capture_interface }}/queues/rx-0"
+pcap: null
+rules: null
+threshold: null
+
+experiment: suricata
+inherit: null
+workload:
+  type: suricata
+  rules: "{{ rules }}"
+  rule_count: "{{ none if rules else 2000 }}"
+  builtin_rules: true  # One of them matches every 1000th generated packet, which gives missed_alerts.
+  threshold: "{{ threshold }}"
+  drain: "{{ 5 if full | bool else 0.5 }}"  # A long wait after a short trial would make any large buffer look fast.
+traffic:
+  type: tcpreplay
+  netmap: "{{ netmap | default(false) | bool }}"
+  pcap: "{{ pcap }}"
+  pps: "{{ 'inherited' if inherit else [20000 if is_virtual else 160000, line_pps_limit | int] | min }}"
+  seconds: "{{ none if pcap else 90 if full | bool else 1 if is_virtual else 10 }}"
+# The study judged by kernel_drops, which misses packets that are still in a ring when Suricata stops.
+response: {metric: loss_pct, goal: minimize}
+
+factors:
+  - {name: runmode, option: runmode, low: autofp, high: workers}
+  - {name: pending, option: max_pending_packets, low: 1024, high: 8096, max: 65534}
+  - {name: profile, option: detect_profile, low: medium, high: high}
+  - name: rfs
+    targets: [{sysctl: net.core.rps_sock_flow_entries}, {file: "{{ rx_queue }}/rps_flow_cnt"}]
+    low: "0"
+    high: "32768"
+
+# What the study held fixed. Its board profiles (MAXN and jetson_clocks, the Pi 3B+'s soft temperature limit)
+# are set by playbooks/prepare.yml -e prepare_board_profile=true.
+controls:
+  - {ethtool: features.lro, value: false}
+  - {ethtool: features.gro, value: false}
+  - {ethtool: features.rx, value: false}
+  - {promisc: true, value: true}
+  - {swap: true, value: false}
+  - {sysctl: net.core.netdev_tstamp_prequeue, value: 0}
+  # Most boards' drivers have one queue and refuse this. Put those that have more in a group `multiqueue`.
+  - {ethtool: channels.rx, value: 1, hosts: multiqueue}
+  # Jetsons steer packets to every core but the first, and Pis to none.
+  - {file: "{{ rx_queue }}/rps_cpus", value: "{{ '%x' | format(2 ** cpu_count - 2) }}", hosts: jetson}
+  - {file: "{{ rx_queue }}/rps_cpus", value: "0", hosts: rpi}
+  - {device: generator, ethtool: pause.rx, value: false}
+  - {device: generator, ethtool: pause.tx, value: false}
+  - {device: generator, ethtool: features.gso, value: false}
+  - {device: generator, ethtool: features.tso, value: false}
+  - {device: generator, ethtool: features.tx, value: false}
+
+# The study made 32 trials of each treatment on one boot. Here they are spread over four.
+replicates: "{{ 4 if full | bool else 2 }}"
+repeats: "{{ 8 if full | bool else 1 }}"
+max_rounds: "{{ 4 if full | bool else 1 }}"
+max_trials: "{{ none if full | bool else 26 }}"
+reset: "{{ 'reboot' if full | bool and 'lab' not in group_names else 'restore' }}"
+rate_search: "{{ full | bool }}"
