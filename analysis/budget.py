@@ -15,6 +15,7 @@ FEWEST_PAIRS = 3
 _USUAL_PAIRS = 12
 _MOST_PAIRS = 50
 _USUAL_REPLICATES = 3
+_LARGEST_PLAN = 300
 _SMALLEST_ROUND = 6
 _MOST_MOVES_PER_FACTOR = 100
 
@@ -96,7 +97,8 @@ def _fitting(study: Study, max_trials: int) -> Design:
     for basic in range(halved, fewest - 1, -1):
         if designs.crossed_size(study, basic) * blocks <= (most if basic == fewest else share):
             return designs.factorial(study, minimum_aberration(halved, basic))
-    plan = designs.main_effects(study, min(share // (blocks * conditions), 300))
+    share = min(share, setups - 2 * conditions * FEWEST_PAIRS)
+    plan = designs.main_effects(study, min(share // (blocks * conditions), _LARGEST_PLAN))
     if designs.crossed_size(study, fewest) <= len(plan):
         return designs.factorial(study, minimum_aberration(halved, fewest))
     return plan

@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from factorbench.analysis.beliefs import Beliefs, cost_of
-from factorbench.analysis.least_change import AS_GOOD
+from factorbench.analysis import bound
+from factorbench.analysis.beliefs import Beliefs
+from factorbench.analysis.least_change import AS_GOOD, best_expected, evidence
 from factorbench.analysis.space import Points, Space
 
 _STEP_BACK_ROUNDS = 2
 _STARTS = 40
+_BEYOND_DOUBT = 3.5
+_CHALLENGED_SHARE = 0.4
+_CHALLENGE_AFTER_ROUND = 3
 _DRAWS_TO_SETTLE = 50
 _MOST_DRAWS = 64
 
@@ -20,21 +24,22 @@ def propose(beliefs: Beliefs, incumbent: Points, count: int, rng: np.random.Gene
     fixed = [incumbent, *_surprises(beliefs)[: count // 6]]
     if count >= 6 and (incumbent != space.baseline).any() and space.allows(space.baseline):
         fixed.append(space.baseline)
-    if _rounds_at_bound(beliefs) is not None and _is_at_bound(beliefs, incumbent):
-        fixed += list(_ladder(space, incumbent, (count - len(fixed)) * 2 // 3))
+    if bound.rounds_since_reached(beliefs, incumbent) is not None:
+        fixed += list(bound.ladder(beliefs, incumbent, (count - len(fixed)) * 2 // 3))
     drawn = _thompson(beliefs, incumbent, count - len(fixed), rng)
     if beliefs.measured[-1].round == 1:
         drawn = _spread(space, drawn, rng)
+    elif beliefs.measured[-1].round >= _CHALLENGE_AFTER_ROUND:
+        drawn = _challenged(beliefs, drawn, rng)
     return np.vstack([*fixed, drawn])
 
 
 def is_settled(beliefs: Beliefs, incumbent: Points, rng: np.random.Generator) -> bool:
     """Whether more rounds could not improve on the incumbent."""
     space = beliefs.space
-    if _baseline_is_at_bound(beliefs):
+    if bound.baseline_is_there(beliefs):
         return True
-    rounds = _rounds_at_bound(beliefs)
-    if rounds is not None and _is_at_bound(beliefs, incumbent):
+    if (rounds := bound.rounds_since_reached(beliefs, incumbent)) is not None:
         can_step_back = (incumbent != space.baseline)[space.movable].any()
         if rounds >= (_STEP_BACK_ROUNDS if can_step_back else 0):
             return True
@@ -56,6 +61,9 @@ def _thompson(beliefs: Beliefs, incumbent: Points, count: int, rng: np.random.Ge
     for done in range(0, count, _MOST_DRAWS):
         imagined = beliefs.imagined(min(count - done, _MOST_DRAWS), rng)
         points, costs = imagined.descend(starts[imagined.at(starts).argmin(axis=1)])
+        # A second start gets round an exclusion or an interaction that no single factor can cross.
+        others, other_costs = imagined.descend(seen[rng.integers(len(seen), size=len(points))])
+        points, costs = np.where((other_costs < costs)[:, None], others, points), np.minimum(costs, other_costs)
         found.append(np.where(np.isinf(costs)[:, None], incumbent, points))
     return np.vstack(found)
 
@@ -78,9 +86,27 @@ def _spread(space: Space, points: Points, rng: np.random.Generator) -> Points:
     points = points.copy()
     for place in space.movable:
         strata = (rng.permutation(len(points)) + 1) / max(len(points), 1)
-        for row, allowed in enumerate(space.allows(space.lines(points, place))):
-            if len(indexes := np.flatnonzero(allowed)):
-                points[row, place] = indexes[round(strata[row] * (len(indexes) - 1))]
+        alone = space.lines(space.baseline, place)
+        for row, line in enumerate(space.lines(points, place)):
+            # A level that may not join the other levels of this set-up is tried on its own.
+            options = np.where(space.allows(line)[:, None], line, alone)
+            if len(options := options[space.allows(options)]):
+                points[row] = options[round(strata[row] * (len(options) - 1))]
+    return points
+
+
+def _challenged(beliefs: Beliefs, points: Points, rng: np.random.Generator) -> Points:
+    """Puts each change of doubtful worth back to its baseline in some set-ups.
+
+    Thompson sampling stops trying a baseline level well before there is evidence enough to advise leaving it.
+    """
+    best, points = best_expected(beliefs.proven()), points.copy()
+    if best is None:
+        return points
+    for place in np.flatnonzero(evidence(beliefs, best) < _BEYOND_DOUBT):
+        varied, order = points.copy(), rng.permutation(len(points))
+        varied[order[: round(_CHALLENGED_SHARE * len(points))], place] = beliefs.space.baseline[place]
+        points = np.where(beliefs.space.allows(varied)[:, None], varied, points)
     return points
 
 
@@ -90,43 +116,3 @@ def _surprises(beliefs: Beliefs) -> Points:
     better = model.warp.apply(model.data.values) < model.mean().at(model.data.points)[0].min()
     points = model.data.points[better & (model.wild > 0) & (model.data.rounds == model.data.rounds.max())]
     return np.asarray(points[beliefs.space.allows(points)])
-
-
-def _ladder(space: Space, incumbent: Points, count: int) -> Points:
-    """Steps from the incumbent towards the baseline, one factor at a time, short ones first."""
-    rungs = []
-    for share in (0.12, 0.3, 0.5, 0.05, 0.2, 0.75, 0.4, 1.0):
-        for place in space.movable:
-            gap = space.baseline[place] - incumbent[place]
-            rung = incumbent.copy()
-            rung[place] += np.sign(gap) * int(np.ceil(share * abs(gap)))
-            if gap and space.allows(rung):
-                rungs.append(tuple(rung))
-    return np.array(list(dict.fromkeys(rungs))[:count], dtype=np.int64)
-
-
-def _near_bound(beliefs: Beliefs) -> float:
-    """The highest cost that counts as having reached the bound."""
-    baseline = float(beliefs.cost.warp.undo(beliefs.cost.mean().at(beliefs.space.baseline[None]))[0, 0])
-    return beliefs.floor + AS_GOOD * max(baseline - beliefs.floor, 0)
-
-
-def _rounds_at_bound(beliefs: Beliefs) -> int | None:
-    """How many rounds have passed since a second set-up reached the bound. None before that."""
-    if beliefs.study.bound is None:
-        return None
-    near = _near_bound(beliefs)
-    rounds = [each.round for each in beliefs.measured if cost_of(beliefs.study, each.response) <= near]
-    return beliefs.measured[-1].round - rounds[1] if len(rounds) > 1 else None
-
-
-def _is_at_bound(beliefs: Beliefs, point: Points) -> bool:
-    # Stepping back gives up a share of the gain on purpose, and may do so from just short of the bound.
-    expected = beliefs.cost.warp.undo(beliefs.cost.mean().at(point[None]))[0, 0]
-    return bool(expected - beliefs.floor <= 2 * (_near_bound(beliefs) - beliefs.floor))
-
-
-def _baseline_is_at_bound(beliefs: Beliefs) -> bool:
-    at_bound = np.array([cost_of(beliefs.study, each.response) == beliefs.floor for each in beliefs.measured])
-    baseline = at_bound[(beliefs.points == beliefs.space.baseline).all(axis=1)]
-    return bool(len(baseline) and baseline.all() and (len(baseline) > 2 or at_bound.all()))

@@ -12,7 +12,7 @@ from math import ceil
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from factorbench.analysis import least_change, moves
+from factorbench.analysis import bound, least_change, moves
 from factorbench.analysis.beliefs import Beliefs
 from factorbench.analysis.budget import FEWEST_PAIRS, Budget, allocate
 from factorbench.analysis.conclusion import conclude
@@ -190,7 +190,10 @@ def _moving(study: Study, budget: Budget, earlier: Sequence[Trial], searches: Se
 
 def _confirming(study: Study, budget: Budget, earlier: Sequence[Trial], searches: Sequence[_Search]) -> Plan | None:
     rivals = [
-        (search.levels(search.beliefs.space.baseline), search.levels(search.incumbent))
+        (
+            search.levels(search.beliefs.space.baseline),
+            search.levels(bound.vouched_for(search.beliefs, search.incumbent)),
+        )
         for search in searches
         if (search.incumbent != search.beliefs.space.baseline).any()
     ]

@@ -15,9 +15,9 @@ Points = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Reach = Literal["at", "above", "below"]
 
-_GRID_STEPS = 40
+_GRID_STEPS = 48
 # Settings mostly act by ratios. A linear share keeps the top of a wide range from being a single step.
-_LINEAR_SHARE = 0.15
+_LINEAR_SHARE = 0.25
 
 
 def is_numeric(factor: Factor) -> bool:
@@ -125,7 +125,7 @@ class _Scale:
 
 def _round(value: float, step: float) -> float:
     """To the fewest digits that keep neighbours on the grid apart."""
-    return round(float(value), -floor(log10(step)))
+    return round(float(value), -floor(log10(step / 2)))
 
 
 @dataclass(frozen=True)

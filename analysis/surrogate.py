@@ -190,7 +190,7 @@ class Surrogate:
 def fit(space: Space, data: Data) -> Surrogate:
     data = replace(data, values=_tamed(data.values)).pooled()
     sample = data.thinned(_MOST_TO_TUNE)
-    means, _ = _priors(len(space.axes))
+    means, _ = _priors(len(space.axes), 1.0)
     model = max(
         (_tune(space, sample, warp, means, _STEPS, learn=True) for warp in Warp.options(data.values)),
         key=lambda model: model.evidence,
@@ -206,10 +206,11 @@ def _tamed(values: Floats) -> Floats:
     return np.clip(values, low - 3 * (high - low), high + 3 * (high - low)) if high > low else values
 
 
-def _priors(axes: int) -> tuple[Floats, Floats]:
-    """Means and standard deviations of the log parameters, for values scaled to variance 1."""
-    means = np.log([0.7 / axes] * axes + [0.5] * axes + [0.2, 0.02, 0.005, 0.1])
-    return means, np.array([2.0] * axes + [0.5] * axes + [1.5, 2.0, 2.0, 2.0])
+def _priors(axes: int, variance: float) -> tuple[Floats, Floats]:
+    """Means and standard deviations of the log parameters, given the variance of the values that are not wild."""
+    drift, rounds, noise = 0.02 * variance, 0.005 * variance, 0.1 * variance
+    means = np.log([0.5 * variance / axes] * axes + [0.55] * axes + [0.2 / variance, drift, rounds, noise])
+    return means, np.array([2.4] * axes + [0.65] * axes + [1.5, 2.0, 2.0, 2.0])
 
 
 def _curve(axis: Axis, log_variance: float, log_length: float) -> tuple[Floats, Floats]:
@@ -224,13 +225,13 @@ def _curve(axis: Axis, log_variance: float, log_length: float) -> tuple[Floats, 
 def _tune(space: Space, data: Data, warp: Warp, parameters: Floats, steps: int, *, learn: bool) -> Surrogate:
     """Climbs to the most probable parameters by average-information steps, marking outliers on the way."""
     axes = len(space.axes)
-    means, deviations = _priors(axes)
     values = warp.apply(data.values)
     apart = np.abs(data.times[:, None] - data.times) / (np.ptp(data.times) or 1.0)
     shapes = np.array([np.exp(-2 * apart), data.rounds[:, None] == data.rounds, np.diag(1 / data.counts)])
     cells = [data.points[:, p, None] * len(axis.levels) + data.points[:, p] for p, axis in enumerate(space.axes)]
     wild = np.zeros(len(data))
     for step in range(steps + 1):
+        means, deviations = _priors(axes, max(float(values[wild == 0].var()), 1e-2) if not wild.all() else 1.0)
         coupling = np.exp(parameters[-4])
         curves = [_curve(axis, parameters[p], parameters[axes + p]) for p, axis in enumerate(space.axes)]
         mains = np.array([curve.take(cell) for (curve, _), cell in zip(curves, cells, strict=True)])

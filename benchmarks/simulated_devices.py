@@ -1,0 +1,134 @@
+"""Simulated five-factor devices with a known truth, for the optimiser's benchmark.
+
+Each seed draws the ranges, which factors matter, their curves and the goal. Noise is 4% of the baseline per set-up.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from factorbench.analysis.study import LETTERS, Factor, Goal, Levels
+
+Floats = NDArray[np.float64]
+Curve = Callable[[Floats], Floats]
+
+KINDS = ("flat", "saturating", "peaked", "interacting", "harmful")
+TROUBLES = ("clean", "troubled")
+"""A troubled device drifts, gives outliers and fails trials, all at once."""
+BASELINE = 100.0
+NOISE = 4.0
+_FACTORS = 5
+
+
+@dataclass
+class Device:
+    factors: tuple[Factor, ...]
+    goal: Goal
+    shape: Callable[[Floats], Floats]
+    """The benefit at positions from 0 to 1 along each factor's range, on a log scale."""
+    best_gain: float
+    trouble: str
+    rng: np.random.Generator
+    trials: int = 0
+    _scale: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._scale = self.best_gain / (_highest(self.shape, self.factors) or 1.0)
+        self._drift = self.rng.choice([-1, 1]) * self.rng.uniform(0.05, 0.15) * BASELINE
+        self._phase = self.rng.uniform(0, 2 * np.pi)
+
+    def gain(self, levels: Levels) -> float:
+        positions = np.array([_position(factor, float(levels[factor.name])) for factor in self.factors])
+        return self._scale * float(self.shape(positions) - self.shape(np.zeros(_FACTORS)))
+
+    def measure(self, levels: Levels) -> float | None:
+        self.trials += 1
+        response = BASELINE + self.gain(levels) * (1 if self.goal == "maximize" else -1) + self.rng.normal(0, NOISE)
+        if self.trouble == "clean":
+            return float(response)
+        response += self._drift * self.trials / 120 + 0.5 * NOISE * np.sin(self.trials / 12 + self._phase)
+        if self.rng.random() < 0.05:
+            response *= self.rng.uniform(1.3, 3) ** self.rng.choice([-1, 1])
+        if self.rng.random() < 0.08:
+            return None
+        return float(response)
+
+
+def device(kind: str, trouble: str, seed: int, gains: tuple[float, float]) -> Device:
+    """`gains` bounds the best possible gain, in noise deviations."""
+    rng = np.random.default_rng([seed, KINDS.index(kind), TROUBLES.index(trouble)])
+    switches = int(rng.integers(3))
+    factors = [_switch(place) if place < switches else _knob(place, rng) for place in range(_FACTORS)]
+    best_gain = 0.0 if kind == "flat" else NOISE * rng.uniform(*gains)
+    goal: Goal = "maximize" if rng.random() < 0.5 else "minimize"
+    return Device(tuple(factors), goal, _shape(kind, switches, rng), best_gain, trouble, rng)
+
+
+def _switch(place: int) -> Factor:
+    return Factor(f"switch{place}", LETTERS[place], (0, 1))
+
+
+def _knob(place: int, rng: np.random.Generator) -> Factor:
+    low = int(rng.choice([16, 64, 1000, 2048]))
+    high, top = low * int(rng.choice([2, 4, 8])), low * int(rng.choice([16, 64, 512, 4096]))
+    return Factor(f"knob{place}", LETTERS[place], (low, high), (low, top))
+
+
+def _position(factor: Factor, level: float) -> float:
+    return (
+        level
+        if factor.span is None
+        else float(np.log(level / factor.span[0]) / np.log(factor.span[1] / factor.span[0]))
+    )
+
+
+def _saturating(rng: np.random.Generator) -> Curve:
+    knee, form = rng.uniform(0.25, 0.8), rng.integers(3)
+    if form == 0:
+        return lambda x: np.minimum(x / knee, 1)
+    if form == 1:
+        return lambda x: 1 - np.exp(-3 * x / knee)
+    return lambda x: 1 / (1 + np.exp(-(x - knee + 0.1) / 0.07))
+
+
+def _peaked(rng: np.random.Generator) -> Curve:
+    centre, width = rng.uniform(0.3, 0.8), rng.uniform(0.13, 0.3)
+    if rng.random() < 0.5:
+        return lambda x: np.exp(-0.5 * ((x - centre) / width) ** 2)
+    return lambda x: np.maximum(1 - ((x - centre) / centre) ** 2, -1)
+
+
+def _shape(kind: str, switches: int, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+    knobs = rng.permutation(np.arange(switches, _FACTORS))
+    order = [knobs[0], *rng.permutation([*range(switches), *knobs[1:]])]
+    helpful = int(rng.integers(2 if kind == "interacting" else 1, 4))
+    weights = rng.uniform(0.4, 1, _FACTORS)
+    curves: list[Curve] = []
+    for rank, place in enumerate(order):
+        peaked = kind == "peaked" or (kind != "saturating" and rng.random() < 0.3)
+        curves.append(np.asarray if place < switches or rank >= helpful else (_peaked if peaked else _saturating)(rng))
+    weights[helpful:] *= -(np.arange(_FACTORS - helpful) < 2).astype(float) if kind == "harmful" else 0
+
+    def shape(positions: Floats) -> Floats:
+        parts = [curve(positions[..., place]) for curve, place in zip(curves, order, strict=True)]
+        total = np.asarray(sum(weight * part for weight, part in zip(weights, parts, strict=True)))
+        if kind == "interacting":
+            return 0.3 * total + np.maximum(parts[0], 0) * np.maximum(parts[1], 0)
+        return total * (kind != "flat")
+
+    return shape
+
+
+def _highest(shape: Callable[[Floats], Floats], factors: tuple[Factor, ...]) -> float:
+    """The best benefit over the baseline's: a coarse grid, then a fine search along each factor."""
+    steps = [np.linspace(0, 1, 2 if factor.span is None else 401) for factor in factors]
+    grid = np.array(list(product(*(line[:: 1 if len(line) == 2 else 100] for line in steps))))
+    best = grid[shape(grid).argmax()]
+    for place in [*range(_FACTORS)] * 2:
+        line = np.tile(best, (len(steps[place]), 1))
+        line[:, place] = steps[place]
+        best = line[shape(line).argmax()]
+    return float(shape(best) - shape(np.zeros(_FACTORS)))

@@ -1,0 +1,154 @@
+"""What the planner advises on small devices whose truth is known."""
+
+from math import exp
+
+import numpy as np
+import pytest
+from planning import KNOB, LOAD, SWITCH, drive, noisy, position, study
+
+from factorbench.analysis import campaign
+from factorbench.analysis.study import Limit
+from factorbench.errors import FactorbenchError
+
+
+def falling(levels):
+    return 100 - 40 * position(levels["a"])
+
+
+@pytest.mark.parametrize(("goal", "sign"), [("minimize", -1), ("maximize", 1)])
+def test_an_interior_best_is_found_and_other_factors_are_left_alone(goal, sign):
+    def truth(levels):
+        return sign * (30 * exp(-(((position(levels["a"]) - 0.6) / 0.2) ** 2)) - 10 * position(levels["b"]))
+
+    verdict = campaign.run(study(KNOB, KNOB, SWITCH, goal=goal, max_trials=80), noisy(truth))
+    assert sign * truth(verdict.best) > 29
+    assert (verdict.best["b"], verdict.best["c"]) == (64, "off")
+    assert verdict.gain == pytest.approx(30, abs=2)
+
+
+def test_an_effect_that_begins_beyond_high_is_found():
+    verdict = campaign.run(study(KNOB, KNOB, max_trials=80), noisy(lambda levels: 50 - 20 * (levels["a"] > 8000)))
+    assert verdict.best["a"] > 8000
+
+
+def test_a_best_below_the_baseline_is_found():
+    nice = {"levels": (0, 5), "span": (-20, 19)}
+    verdict = campaign.run(study(nice, max_trials=50), lambda levels: abs(levels["a"] + 8))
+    assert verdict.best == {"a": -8}
+
+
+def test_the_search_stops_at_the_bound_and_steps_back():
+    def loss(levels):
+        return max(0.0, 57 - levels["a"] / 100)
+
+    verdict = campaign.run(study(KNOB, KNOB, SWITCH, bound=0, max_trials=200), loss)
+    assert 5600 <= verdict.best["a"] <= 7500
+    assert (verdict.best["b"], verdict.best["c"]) == (64, "off")
+    assert verdict.trials < 180
+
+
+def test_a_baseline_at_the_bound_ends_the_run_after_screening():
+    verdict = campaign.run(study(KNOB, SWITCH, bound=0), lambda levels: 0)
+    assert (verdict.trials, verdict.candidate, verdict.gain, verdict.gain_interval) == (12, None, 0, (0, 0))
+
+
+def test_a_flat_device_is_rarely_said_to_gain():
+    flat = [campaign.run(study(KNOB, SWITCH, max_trials=30, seed=s), noisy(lambda _: 50, seed=s)) for s in range(60)]
+    assert sum(verdict.gain_confirmed for verdict in flat) <= 3
+
+
+def test_repeats_on_one_set_up_do_not_narrow_the_interval():
+    def interval(repeats):
+        measure = noisy(falling)
+        values = (value for _ in range(999) for value in [measure({"a": 64})] * repeats)
+        planned = study(SWITCH, repeats=repeats)
+        return campaign.run(planned, lambda levels: next(values) - 9 * (levels["a"] == "on")).gain_interval
+
+    assert interval(5) == pytest.approx(interval(1))
+
+
+def test_a_level_that_keeps_failing_is_unsafe_and_not_climbed_past():
+    measure = noisy(lambda levels: None if levels["a"] > 5000 else falling(levels))
+    verdict, trials = drive(study(KNOB, KNOB, max_trials=100), measure, reason="out of memory")
+    (unsafe,) = verdict.unsafe
+    assert (unsafe.reach, unsafe.reason) == ({"a": "above"}, "out of memory")
+    assert 3500 < verdict.best["a"] <= 5000 < unsafe.levels["a"]
+    first_failures = min(trial.levels["a"] for trial in trials if trial.round == 2 and trial.response is None)
+    assert all(trial.levels["a"] < first_failures for trial in trials if trial.round > 2)
+
+
+def test_a_combination_that_keeps_failing_does_not_condemn_its_parts():
+    def truth(levels):
+        return None if levels["a"] == levels["b"] == "on" else 50 - 20 * (levels["a"] == "on")
+
+    verdict = campaign.run(study(SWITCH, SWITCH, SWITCH), noisy(truth))
+    assert [unsafe.levels for unsafe in verdict.unsafe] == [{"a": "on", "b": "on"}]
+    assert verdict.best == {"a": "on", "b": "off", "c": "off"}
+
+
+def test_a_level_that_fails_most_of_the_time_is_not_advised():
+    rng = np.random.default_rng(0)
+    measure = noisy(lambda levels: 50 if levels["a"] == "off" else None if rng.random() < 0.6 else 20)
+    assert campaign.run(study(SWITCH), measure).best == {"a": "off"}
+
+
+def test_an_excluded_combination_is_never_run_at_any_moved_level():
+    measure = noisy(lambda levels: falling(levels) - 10 * (levels["b"] == "on"))
+    verdict, trials = drive(study(KNOB, SWITCH, exclude=({"a": 256, "b": "on"},), max_trials=60), measure)
+    assert {trial.code for trial in trials} == {"N", "A", "B"}
+    assert verdict.best["a"] > 30000
+
+
+def test_only_chosen_treatments_are_run_until_the_baseline_joins_the_confirmation():
+    measure = noisy(lambda levels: falling(levels) - 10 * (levels["b"] == "on") - 30 * (levels["c"] == "on"))
+    verdict, trials = drive(study(KNOB, SWITCH, SWITCH, treatments=("A", "AB"), max_trials=60), measure)
+    assert {trial.code for trial in trials if trial.round < trials[-1].round} == {"A", "AB"}
+    assert (verdict.best["b"], verdict.best["c"], verdict.gain_confirmed) == ("on", "off", True)
+
+
+def test_one_round_moves_no_level_but_confirms():
+    verdict = campaign.run(study(KNOB, SWITCH, max_rounds=1), noisy(falling))
+    assert [entry.phase for entry in verdict.rounds] == ["screen", "confirm"]
+    assert verdict.best == {"a": 256, "b": "off"}
+
+
+def test_a_gain_under_min_gain_is_reported_but_not_advised():
+    verdict = campaign.run(study(KNOB, max_rounds=1, min_gain=12), noisy(falling))
+    assert verdict.gain_interval[0] > 0
+    assert (verdict.gain_confirmed, verdict.best, verdict.score) == (False, {"a": 64}, verdict.baseline)
+    assert "min_gain" in verdict.warnings[0]
+
+
+def test_the_advice_keeps_a_limit():
+    speed, heat = noisy(falling), noisy(lambda levels: 50 + 50 * position(levels["a"]), 0.5, seed=1)
+    planned = study(KNOB, SWITCH, max_trials=80, limits=(Limit("heat", max=80),))
+    verdict = campaign.run(planned, lambda levels: {"y": speed(levels), "heat": heat(levels)})
+    assert 0.5 < position(verdict.best["a"]) < 0.6
+
+
+@pytest.mark.parametrize(("late", "warning"), [({"heat": 90}, "heat reached 90"), ({}, "no trial reported heat")])
+def test_a_limit_must_also_hold_in_the_confirmation(late, warning):
+    calls, speed = iter(range(99)), noisy(falling)
+    planned = study(KNOB, max_rounds=1, limits=(Limit("heat", max=80),))
+    verdict = campaign.run(planned, lambda levels: {"y": speed(levels)} | ({"heat": 60} if next(calls) < 6 else late))
+    assert (verdict.candidate, verdict.gain_confirmed) == ({"a": 256}, False)
+    assert warning in verdict.warnings[-1]
+
+
+def test_each_condition_gets_a_verdict_of_its_own_at_a_shared_alpha():
+    measure = noisy(lambda levels: levels["b"] + (levels["a"] == "on") * (10 if levels["b"] < 400 else -10))
+    verdict = campaign.run(study(SWITCH, LOAD), measure)
+    assert [(each.condition["b"], each.best["a"]) for each in verdict.conditions] == [
+        (100, "off"),
+        (200, "off"),
+        (400, "on"),
+    ]
+    assert (verdict.condition, verdict.best) == ({"b": 100}, {"a": "off"})
+    assert verdict.conditions[2].confidence == pytest.approx(1 - 0.05 / 3)
+    assert verdict.trials == sum(each.trials for each in verdict.conditions)
+
+
+@pytest.mark.parametrize(("result", "message"), [("12 ms", "measure: it returned '12 ms'"), ({"z": 1}, "response: ")])
+def test_a_measure_that_returns_no_response_is_told_so(result, message):
+    with pytest.raises(FactorbenchError, match=message):
+        campaign.run(study(SWITCH), lambda levels: result)
