@@ -10,9 +10,10 @@ from scipy.special import stdtrit
 from factorbench.analysis import sweep
 from factorbench.analysis.rate_search import Rate
 from factorbench.analysis.study import Levels
+from factorbench.analysis.verdict import Verdict
 from factorbench.errors import FactorbenchError
 from factorbench.report import rates, summary, wording
-from factorbench.report.record import Record, Recorded, setup_means
+from factorbench.report.record import Record, Recorded, mean, setup_means
 from factorbench.report.wording import UNKNOWN, Table, number
 
 REGRESSION = "REGRESSION"
@@ -124,7 +125,7 @@ def _row(record: Record, contrast: _Contrast, alpha: float, tolerance: Tolerance
     means = [fmean(values) if values else None for values in sides]
     difference = None if None in means else fmean(sides[1]) - fmean(sides[0])
     digits = min(6, wording.digits_for(means, difference or 0))
-    first, second = (f"{number(mean, digits)} (n={len(values)})" for mean, values in zip(means, sides, strict=True))
+    first, second = (f"{number(value, digits)} (n={len(values)})" for value, values in zip(means, sides, strict=True))
     if min(map(len, sides)) < 2:
         return Row(contrast.subject, first, second, number(difference), UNKNOWN, _UNDECIDED)
     low, high = welch_interval(sides[0], sides[1], alpha)
@@ -165,6 +166,12 @@ def _rate_row(subject: str, first: Rate, second: Rate, tolerance: Tolerance) -> 
     return Row(subject, rates.bounds(first), rates.bounds(second), "", span, reading)
 
 
+def _has_outliers(record: Record, verdict: Verdict) -> bool:
+    scored = ((verdict.baseline_levels, verdict.baseline), (verdict.best, verdict.score))
+    means = ((mean(record.measured_at({**verdict.condition, **at}), record.study.response), s) for at, s in scored)
+    return any(not math.isclose(ours or 0, theirs or 0) for ours, theirs in means)
+
+
 def _notes(first: Record, second: Record, contrasts: Sequence[_Contrast]) -> Iterator[str]:
     if not contrasts:
         yield "The two have no condition in common."
@@ -175,6 +182,8 @@ def _notes(first: Record, second: Record, contrasts: Sequence[_Contrast]) -> Ite
         own = [row for each in contrasts for row in (each.first if side == "A" else each.second)]
         if not record.is_sweep and any(row.phase != "confirm" for row in own):
             yield f"Where {side} had no confirmation, its baseline's trials from the other rounds stand in."
+        if any(_has_outliers(record, verdict) for verdict in record.verdicts):
+            yield f"Every set-up counts here, also those that the verdict in {side} left out."
     if first.baseline != second.baseline:
         yield f"Baselines: {wording.settings(first.baseline)} in A; {wording.settings(second.baseline)} in B."
     if first.experiment and second.experiment:

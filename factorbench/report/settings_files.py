@@ -71,14 +71,21 @@ def instructions(record: Record, verdict: Verdict, place: int) -> list[tuple[str
     if COMMAND in files:
         what = f"Run the workload on the sensor as {shown}/{COMMAND} does. {OPTIONS}, beside it, has its options."
         steps.append((what, _command_line(files[COMMAND])))
-    if device_controls(advised_controls(record.experiment, verdict.best, record.left_out_controls)):
+    on_device = device_controls(advised_controls(record.experiment, verdict.best, record.left_out_controls))
+    needed = [entry for entry in on_device if not _is_baseline(entry, verdict)]
+    if on_device:
         apply = ("playbooks/apply.yml", "-l", record.name, "-e", f"@{folder / VARIABLES}")
         what = "Put the device settings, with the controls that they were measured under, on the sensor:"
-        steps.append((what, f"ansible-playbook -i inventory.yml {shlex.join(apply)}"))
-    if SYSCTL in files:
+        as_measured = "No device setting is advised to change. To put the sensor at the baseline that was measured:"
+        steps.append((what if needed else as_measured, f"ansible-playbook -i inventory.yml {shlex.join(apply)}"))
+    if any(_sysctl_lines(needed, verdict)):
         what = f"To keep the sysctls across reboots, copy {shown}/{SYSCTL} to the sensor and run there:"
         steps.append((what, f"sudo cp {SYSCTL} /etc/sysctl.d/ && sudo sysctl -p /etc/sysctl.d/{SYSCTL}"))
     return steps
+
+
+def _is_baseline(entry: Mapping[str, Any], verdict: Verdict) -> bool:
+    return (entry.get("name"), entry["value"]) in verdict.baseline_levels.items()
 
 
 def _comment(text: str) -> str:
@@ -103,7 +110,7 @@ def _sysctl_lines(entries: list[dict[str, Any]], verdict: Verdict) -> Iterator[s
             continue
         if control.name not in verdict.best:
             role = "held at this value in every trial"
-        elif control.value == verdict.baseline_levels[str(control.name)]:
+        elif _is_baseline(entry, verdict):
             role = "its baseline; no change is recommended"
         else:
             role = "recommended"

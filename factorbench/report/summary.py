@@ -66,7 +66,7 @@ def advice(record: Record, verdict: Verdict) -> list[str]:
         moves = [f"{wording.settings({name: at})} (from {_was(verdict, name)})" for name, at in changed.items()]
         lines.append(f"Best levels: {', '.join(moves)}.")
         if kept:
-            lines.append(f"Not recommended, for want of evidence: a change to {_staying(kept)}.")
+            lines.append(f"Not recommended: a change to {_staying(kept)}. Nothing shows that it adds to the gain.")
     elif verdict.baseline is not None:
         lines.append(f"No change is recommended: {wording.settings(kept)}.")
     if verdict.candidate and not verdict.gain_confirmed and verdict.gain is not None:

@@ -29,7 +29,7 @@ def test_a_confirmed_gain_comes_first_with_its_interval(tmp_path):
         "  Best levels: buffer = 8192 (from 512).",
         "  Loss-free rate: 41,000 to 42,800 pps for the baseline; at least 98,000 pps for the winner.",
     ]
-    assert "Not recommended, for want of evidence: a change to backlog (stays 1000) or gro (stays false)" in log
+    assert "Not recommended: a change to backlog (stays 1000) or gro (stays false)" in log
     places = [log.index(text) for text in ("Gain confirmed", "Levels tried", "Round 2, confirmation", "How to apply")]
     assert places == sorted(places)
     assert "virtual" not in log
@@ -41,6 +41,7 @@ def test_a_flat_virtual_device(tmp_path):
     headline, log = written(simulate(tmp_path, flat, facts=FACTS | {"virtual": "namespace"}))
     assert headline.startswith("pi (virtual): No gain found")
     assert "Best levels" not in log
+    assert "/etc/sysctl.d" not in log
     assert "This sensor is virtual (a network namespace)" in log
 
 

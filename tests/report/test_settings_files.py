@@ -53,6 +53,7 @@ def test_ansible_reads_every_level_back_as_it_was(tmp_path):
     assert not any(is_trusted_as_template(entry["value"]) for entry in loaded["factorbench_settings"])
     lines = (folder.path / "settings/90-factorbench.conf").read_text().splitlines()
     assert lines[-2:] == ["# backlog: recommended", "net.core.netdev_max_backlog = 32768"]
+    assert "/etc/sysctl.d/90-factorbench.conf" in (folder.path / "final.log").read_text()
 
 
 def test_the_script_runs_the_workload_with_its_levels_as_text(tmp_path):
