@@ -80,7 +80,7 @@ def test_a_sensor_has_every_part(run, visit):
     assert f"=HYPERLINK() {SCRIPT}" in section.inner_text()
     assert "extra / nested" in section.inner_text()
     assert section.locator("img").count() == len(list((run / "pi2/plots").glob("*.svg")))
-    assert ">mode $x^$<" in (run / "pi2/plots/progress.svg").read_text()
+    assert ">A mode $x^$<" in (run / "pi2/plots/progress.svg").read_text()
 
 
 def test_no_cell_of_a_table_is_a_formula(run):
