@@ -115,7 +115,7 @@ class Errand:
                 reply = ask(self.shell, seat, request.apply(settings).add("keep_changes"), seats.RESTORE_S)
             finally:
                 seats.leave(self.shell, seat, _SILENCE_S)
-        self.lines += (f"{host}  {' '.join(filter(None, (s.kind, s.key)))} = {s.value}" for s in settings)
+        self.lines.extend(f"{host}  {' '.join(filter(None, (s.kind, s.key)))} = {s.value}" for s in settings)
         if any(control.reboot for control in controls):
             self.lines.append(f"{host}  Some of these take effect at the next reboot.")
         tasks = [{"apply": target.key, "level": control.value} for control, target in pairs if target.tasks]
