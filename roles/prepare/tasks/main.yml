@@ -13,19 +13,21 @@
   ansible.builtin.include_tasks: ssh_key.yml
   when: prepare_ssh_key | length > 0 and not __prepare_sensor.lab
 
+# The items are the same for every sensor: Ansible would otherwise take the sensors one after another.
 - name: Install the programs on each device
+  vars:
+    __prepare_hosts:
+      sensor: "{{ inventory_hostname }}"
+      generator: "{{ generator | default('localhost') }}"
+      router: "{{ router | default('') }}"
+    __prepare_device:
+      host: "{{ __prepare_hosts[__prepare_part] }}"
+      programs: "{{ __prepare_needs[__prepare_part ~ '_programs'] }}"
   ansible.builtin.include_tasks: programs.yml
-  loop:
-    - host: "{{ inventory_hostname }}"
-      programs: "{{ __prepare_needs.sensor_programs }}"
-    - host: "{{ generator | default('localhost') }}"
-      programs: "{{ __prepare_needs.generator_programs }}"
-    - host: "{{ router | default('') }}"
-      programs: "{{ __prepare_needs.router_programs }}"
+  loop: [sensor, generator, router]
   loop_control:
-    loop_var: __prepare_device
-    label: "{{ __prepare_device.host }}"
-  when: __prepare_device.host == inventory_hostname or (__prepare_device.host and __prepare_device.programs) is truthy
+    loop_var: __prepare_part
+  when: __prepare_part == 'sensor' or (__prepare_device.host and __prepare_device.programs) is truthy
 
 - name: Set the board's profile
   ansible.builtin.include_tasks: board.yml

@@ -1,5 +1,5 @@
 ---
-- name: programs | Look for the programs on {{ __prepare_device.host }}
+- name: programs | Look for the programs on the {{ __prepare_part }}
   ansible.builtin.script: inspect.bash {{ __prepare_device.programs | map('quote') | join(' ') }}
   delegate_to: "{{ __prepare_device.host }}"
   register: __prepare_device_run
@@ -26,7 +26,7 @@
       check_mode: false
       when: __prepare_names | length > 0
 
-    - name: programs | Install packages on {{ __prepare_device.host }}
+    - name: programs | Install packages on the {{ __prepare_part }}
       ansible.builtin.script: install_packages.bash {{ __prepare_names }}
       delegate_to: "{{ __prepare_installer }}"
       become: "{{ not __prepare_found.root }}"
