@@ -8,7 +8,7 @@ from contextlib import suppress
 from factorbench.analysis.study import Levels
 from factorbench.experiment.factors import Control, Factor, Setting
 from factorbench.fields import as_number, as_text
-from factorbench.run import searches
+from factorbench.run import owner, searches
 from factorbench.run.agent import Lost, Reply, Request, Shell, ask, ask_each
 from factorbench.run.seats import RESTORE_S
 from factorbench.run.state import Sensor
@@ -78,7 +78,7 @@ def call_through_reboot(sensor: Sensor, shell: Shell, request: Request) -> None:
 
 def reboot(sensor: Sensor, shell: Shell) -> str:
     """Returns the new boot id."""
-    request = Request(sensor.seat, with_interface=False).add("reboot_soon")
+    request = Request(sensor.seat, with_interface=False).add("reboot_soon", owner.boot_id())
     return await_sensor(sensor, shell, unless_boot_id=ask(shell, sensor.seat, request, sensor.silence_s)["boot_id"])
 
 

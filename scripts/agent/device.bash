@@ -66,7 +66,11 @@ describe_system() {
 describe_board() { run board bash "$seat/files/gather_stats.bash" --describe ${interface:+--interface "$interface"}; }
 
 # Detached, so that this request is answered before the connection goes.
-reboot_soon() {
+reboot_soon() { # CONTROL_HOST_BOOT_ID
+    # A run refuses these before its first trial. The stakes are worth a second look here.
+    if in_namespace || [[ ! ${1-} || $(</proc/sys/kernel/random/boot_id) == "$1" ]]; then
+        fail setting "factorbench refuses to reboot a network namespace or the control host"
+    fi
     boot_id
     sync
     set -m
