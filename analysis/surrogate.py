@@ -23,7 +23,7 @@ _SMALLEST_NOISE = 1e-5
 _PRIOR_TERMS = 6
 # A fit costs the cube of its points. Past these counts it uses an even sample of them.
 _MOST_TO_TUNE = 200
-_MOST_TO_FIT = 1000
+_MOST_TO_FIT = 500
 
 
 @dataclass(frozen=True)

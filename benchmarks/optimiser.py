@@ -75,14 +75,9 @@ def tpe(simulated: Device, kind: str, seed: int) -> Outcome:
     return Outcome(kind, simulated.trouble, seed, true / (simulated.best_gain or 1), claimed, seconds)
 
 
-def campaigns(method: Callable[[Device, str, int], Outcome], seeds: range, gains: str) -> list[Outcome]:
+def campaigns(method: Callable[[Device, str, int], Outcome], seed: int, gains: str) -> list[Outcome]:
     kinds = [kind for kind in KINDS if kind != "flat" or gains == "large"]
-    return [
-        method(device(kind, trouble, seed, GAINS[gains]), kind, seed)
-        for kind in kinds
-        for trouble in TROUBLES
-        for seed in seeds
-    ]
+    return [method(device(kind, trouble, seed, GAINS[gains]), kind, seed) for kind in kinds for trouble in TROUBLES]
 
 
 def percent(values: Sequence[float]) -> str:
@@ -129,10 +124,19 @@ def targets(own: Sequence[Outcome]) -> Iterator[tuple[str, float, bool]]:
 @click.option("--tpe-seeds", default=200, type=click.IntRange(0), show_default=True, help="TPE is slower.")
 @click.option("--first-seed", default=10_000, type=click.IntRange(0), show_default=True)
 @click.option("--gains", default="large", type=click.Choice(list(GAINS)), show_default=True)
-def main(seeds: int, tpe_seeds: int, first_seed: int, gains: str) -> None:
+@click.option("--minutes", default=float("inf"), help="Report the seeds that are done after this long.")
+def main(seeds: int, tpe_seeds: int, first_seed: int, gains: str, minutes: float) -> None:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    own = campaigns(ours, range(first_seed, first_seed + seeds), gains)
-    peer = campaigns(tpe, range(first_seed, first_seed + min(seeds, tpe_seeds)), gains)
+    deadline = time.monotonic() + 60 * minutes
+    own: list[Outcome] = []
+    peer: list[Outcome] = []
+    for done, seed in enumerate(range(first_seed, first_seed + seeds), 1):
+        own += campaigns(ours, seed, gains)
+        peer += campaigns(tpe, seed, gains) if done <= tpe_seeds else []
+        click.echo(f"\r{done} of {seeds} seeds", err=True, nl=False)
+        if time.monotonic() > deadline:
+            break
+    click.echo(err=True)
     print(*table(own, peer), sep="\n")
     for name, outcomes in (("factorbench", own), ("TPE", peer)):
         if outcomes:
