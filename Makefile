@@ -18,7 +18,6 @@ FOR_TESTS := $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf 
 
 # Tracked or new, and still there.
 FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
-TYPED = $(call FILES,'plugins/*.py' 'playbooks/callback_plugins/*.py' 'benchmarks/*.py')
 
 # ansible-lint and the tests look for ansible-playbook on the PATH.
 IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
@@ -50,8 +49,8 @@ lint: setup
 	@$(INSTALL) $(FOR_LINT)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy -p factorbench
-	$(if $(TYPED),$(BIN)/mypy --explicit-package-bases $(TYPED))
+	MYPYPATH=playbooks/collections $(BIN)/mypy -p factorbench -p ansible_collections.factorbench.bench.plugins
+	$(BIN)/mypy $(call FILES,'playbooks/callback_plugins/*.py' 'benchmarks/*.py')
 	$(IN_VENV) ANSIBLE_COLLECTIONS_PATH=playbooks/collections ansible-lint --offline </dev/null
 	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $(call FILES,'*.bash' '*.sh')
 
@@ -64,9 +63,10 @@ test-vm: setup
 	$(IN_VENV) pytest -m vm
 
 # Resolves pyproject.toml afresh in a scratch environment. .venv follows at the next make setup.
+# With Debian's own Python: a later patch release would admit versions that Debian 12's 3.11.2 cannot install.
 lock:
 	scratch=$$(mktemp -d) && trap 'rm -r "$$scratch"' EXIT && \
-	$(PYTHON) -m venv "$$scratch" && \
+	/usr/bin/python3 -m venv "$$scratch" && \
 	"$$scratch/bin/pip" install --quiet --upgrade setuptools wheel --editable '.[dev]' && \
 	head -n 1 requirements.txt >"$$scratch/locked" && \
 	"$$scratch/bin/pip" freeze --all --exclude-editable --exclude pip >>"$$scratch/locked" && \
