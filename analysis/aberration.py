@@ -1,7 +1,7 @@
 """Minimum-aberration fractions of two-level factorials.
 
 A word is a bit mask of factors whose product is constant in the fraction. Of two fractions, the one with fewer
-short words confounds fewer low-order effects: it has less aberration (Fries and Hunter, 1980).
+short words confounds fewer low-order effects: it has less aberration.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-# Wide enough that a beam ten times wider finds nothing better for any fraction of up to 15 factors.
+# Wide enough that a beam ten times wider finds nothing better for up to 15 factors in up to 512 runs.
 _BEAM = 40
 
 

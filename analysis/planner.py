@@ -12,7 +12,7 @@ from math import ceil
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from factorbench.analysis import bound, least_change, moves
+from factorbench.analysis import bound, least_change, moves, safety
 from factorbench.analysis.beliefs import Beliefs
 from factorbench.analysis.budget import FEWEST_PAIRS, Budget, allocate
 from factorbench.analysis.conclusion import conclude
@@ -20,7 +20,7 @@ from factorbench.analysis.designs import choices, code_of
 from factorbench.analysis.measurements import by_condition, succeeded
 from factorbench.analysis.space import Points
 from factorbench.analysis.study import Batch, Levels, Phase, Setup, Study, Trial
-from factorbench.analysis.verdict import Verdict
+from factorbench.analysis.verdict import Unsafe, Verdict
 
 # Other treatments can stand in for one that fails in a move round, so it gets fewer retries.
 _RETRIES: dict[Phase, int] = {"screen": 2, "move": 1, "confirm": 2}
@@ -87,6 +87,13 @@ def still_open(study: Study, plan: Plan, trials: Sequence[Trial]) -> Batch | Non
         for setup in (plan.setups if good else plan.setups[:_RETRIED_BEFORE_ANY_RESULT])
         if good[setup.number] < study.repeats <= made[setup.number] < study.repeats + _RETRIES[plan.phase]
     ]
+    if plan.phase == "screen" and any(made[setup.number] > study.repeats for setup in retries):
+        unsafe = _unsafe_at_first_try(study, trials)
+        retries = [
+            setup
+            for setup in retries
+            if made[setup.number] == study.repeats or not any(safety.covers(each, setup.levels) for each in unsafe)
+        ]
     retries.sort(key=lambda setup: made[setup.number])
     missing = sum(setup.trials for setup in setups)
     left = None if study.max_trials is None else study.max_trials - len(trials)
@@ -101,6 +108,17 @@ def still_open(study: Study, plan: Plan, trials: Sequence[Trial]) -> Batch | Non
 
 def is_hopeless(trials: Sequence[Trial]) -> bool:
     return len(trials) >= _HOPELESS_AFTER and not any(map(succeeded, trials))
+
+
+def _unsafe_at_first_try(study: Study, trials: Sequence[Trial]) -> tuple[Unsafe, ...]:
+    """Levels not worth a second retry. Retries are no evidence here, or a resumed run could decide otherwise."""
+    made: Counter[int] = Counter()
+    first = []
+    for trial in trials:
+        made[trial.setup] += 1
+        if made[trial.setup] <= study.repeats:
+            first.append(trial)
+    return safety.unsafe_levels(study.factors, first)
 
 
 @dataclass(frozen=True)

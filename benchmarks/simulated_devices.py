@@ -116,8 +116,8 @@ def _shape(kind: str, switches: int, rng: np.random.Generator) -> Callable[[Floa
         parts = [curve(positions[..., place]) for curve, place in zip(curves, order, strict=True)]
         total = np.asarray(sum(weight * part for weight, part in zip(weights, parts, strict=True)))
         if kind == "interacting":
-            return 0.3 * total + np.maximum(parts[0], 0) * np.maximum(parts[1], 0)
-        return total * (kind != "flat")
+            total = 0.3 * total + np.maximum(parts[0], 0) * np.maximum(parts[1], 0)
+        return np.asarray(total * (kind != "flat"))
 
     return shape
 

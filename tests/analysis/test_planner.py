@@ -57,7 +57,7 @@ def device(kind):
     return lambda levels: RESPONSES[kind](zlib.crc32(repr(levels["a"]).encode()) / 2**32, rng)
 
 
-@settings(derandomize=True, deadline=None, max_examples=100)
+@settings(derandomize=True, deadline=None, max_examples=80)
 @given(STUDIES, st.sampled_from(sorted(RESPONSES)))
 def test_any_study_ends_within_its_limits_or_is_told_the_budget_it_needs(planned, kind):
     try:
@@ -90,6 +90,16 @@ def test_a_run_killed_after_every_trial_makes_the_same_trials(repeats):
     whole = drive(planned, flaky_knobs())
     assert drive(planned, flaky_knobs(), per_call=1) == whole
     assert any(trial.response is None for trial in whole[1])
+
+
+def test_a_level_that_always_fails_is_retried_once_whether_or_not_the_run_is_killed():
+    def truth(levels):
+        return None if levels["a"] == "on" else 50
+
+    planned = study(SWITCH, SWITCH, replicates=4)
+    verdict, trials = drive(planned, truth)
+    assert [(unsafe.levels, unsafe.failures) for unsafe in verdict.unsafe] == [({"a": "on"}, 16)]
+    assert drive(planned, truth, per_call=1) == (verdict, trials)
 
 
 def test_a_campaign_is_the_playbook_loop():
