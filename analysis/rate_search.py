@@ -126,7 +126,9 @@ def _bracket(readings: Sequence[_Reading]) -> _Bracket:
     upper = min((r for r in ruling.values() if not r.held), key=lambda r: r.pps, default=None)
     held = [r for r in ruling.values() if r.held and (upper is None or r.pps < upper.pps)]
     misleads = any(r.held and not ruling[r.pps].held and losses[r.pps] > 1 for r in readings)
-    lower = max((r for r in held if r.long or not (misleads and upper)), key=lambda r: r.pps, default=None)
+    # With no upper bound the rates are what a wavering generator reached, and the long trial's is the one to report.
+    only_long = misleads if upper else any(r.long for r in held)
+    lower = max((r for r in held if r.long or not only_long), key=lambda r: r.pps, default=None)
     return _Bracket(lower, upper, losses[upper.pps] if upper else 0, misleads)
 
 

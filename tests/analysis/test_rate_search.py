@@ -114,6 +114,11 @@ def test_a_generator_that_stumbles_once_is_not_the_limit():
     assert run(Device(2e6), spoil=lambda n, o: o if n else replace(o, offered_pps=1000))[0].limit == "line"
 
 
+def test_a_generator_that_tires_is_reported_by_its_long_trial():
+    rate, _ = run(Device(2e6), spoil=lambda n, o: replace(o, offered_pps=600_000) if n else o)
+    assert (rate.lower_pps, rate.limit, rate.validated) == (600_000, "generator", True)
+
+
 def test_a_rate_that_was_not_quite_offered_is_not_claimed():
     assert run(Device(2e6, generator_pps=970_000))[0].lower_pps == 970_000
 
