@@ -152,7 +152,9 @@ def _describe_sensor(sensor: Sensor, shell: Shell) -> Reply:
     request = upload(shell, seat, placed, "sensor", sensor.silence_s + _CHECKS_S)
     if sensor.login_user and not any(w.CAPTURES or getattr(w, "become", False) for w in workloads):
         request.add("give_files_to", sensor.login_user)
-    commands = {program: (program, "--version") for program in experiment.traffic.sensor_programs()}
+    commands: dict[str, Sequence[str]] = {
+        program: (program, "--version") for program in experiment.traffic.sensor_programs()
+    }
     for workload in workloads:
         commands |= workload.version_commands(site(sensor, workload, {}))
     _ask_versions(request.add("describe_system").add("describe_board"), commands)
@@ -219,7 +221,7 @@ def claim_support(sensor: Sensor, shell: Shell, device: Device) -> None:
     settings = [setting for _, setting in _all_settings(sensor, device)]
     route = probed.get("route", "")
     seats.guard(probed, host, sensor.wiring, settings, (probed["interface"], interface), (route, route))
-    need_root = device == "router" or bool(settings) or not traffic.ADDRESSED
+    need_root = "router" in sensor.seats or device == "router" or bool(settings) or not traffic.ADDRESSED
     seat = seats.seat_for(probed, host, name, interface, sensor.owner, need_root=need_root)
     _take(sensor, shell, device, seat, probed)
     _check_settings(sensor, shell, device, namespace=probed.get("virtual") == "namespace")

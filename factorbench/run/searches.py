@@ -56,7 +56,7 @@ def progress(sensor: Sensor, label: str, levels: Levels) -> Probe | Rate:
 
 def at_rate(traffic: Traffic, probe: Probe) -> Traffic:
     """The traffic with the probe's rate and length, in place of whichever keys gave its own."""
-    cleared = {key: None for key in ("mbps", "packets") if key in type(traffic).model_fields}
+    cleared: dict[str, None] = {key: None for key in ("mbps", "packets") if key in type(traffic).model_fields}
     return traffic.model_copy(update={**cleared, "pps": probe.pps, "seconds": probe.seconds})
 
 

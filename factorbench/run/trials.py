@@ -76,7 +76,7 @@ def _start_jobs(request: Request, sensor: Sensor, workload: Workload, attempt: A
     request.add("start_sampler", f"{deadline + 10:.2f}", f"{interval:.3f}", "" if has_traffic else "with_workload")
     if job and has_traffic:
         least_pps = int(_TRAFFIC_SHARE * (traffic.pps or 0))
-        limits = (round(100 * workload.SETTLE_S), round(100 * workload.drain))
+        limits = (round(100 * workload.settle_s), round(100 * workload.drain))
         request.add("start_drain_watch", f"{deadline:.2f}", least_pps, *limits)
     if sensor.counts_cycles and workload.CAPTURES:
         request.add("start_cycle_count", f"{deadline:.2f}")
@@ -92,8 +92,8 @@ def stop(sensor: Sensor, shell: Shell) -> dict[str, float]:
         waited = _deadline_s(sensor, workload) + 10
         request.await_job("workload", waited).await_job("sampler", 10)
     else:
-        waited = math.ceil(workload.drain + workload.SETTLE_S) + 5
-        request.add("await_drain", waited) if job else request.add("nap", workload.SETTLE_S)
+        waited = math.ceil(workload.drain + workload.settle_s) + 5
+        request.add("await_drain", waited) if job else request.add("nap", workload.settle_s)
         request.add("end_job", "sampler", "TERM", 10).add("end_job", "cycles", "INT", 5)
         request.add("end_job", "workload", "TERM", _STOP_S, "whole" if job and job.is_shell else "")
     request.add("report_job", "sampler", _SAMPLES_BYTES)

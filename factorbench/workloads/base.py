@@ -41,6 +41,10 @@ class Workload(Section):
     SETTLE_S: ClassVar[float] = 0.1
     """How long after the last packet it may still be handed more, as when a ring's block times out."""
 
+    @property
+    def settle_s(self) -> float:
+        return self.SETTLE_S
+
     def programs(self) -> tuple[str, ...]:
         """What must be installed on the sensor."""
         return ()
@@ -60,5 +64,5 @@ class Workload(Section):
         raise NotImplementedError
 
     def metrics(self, output: Output, sent: Mapping[str, float]) -> dict[str, float]:
-        """Read the ended job's output, or raise `TrialFailed`. `sent` holds the traffic's metrics."""
+        """Read the ended job's output, or raise `TrialFailed`. `sent` holds the traffic's metrics and `drain_s`."""
         raise NotImplementedError

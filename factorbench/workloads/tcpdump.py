@@ -29,6 +29,10 @@ class Tcpdump(Workload):
     # A part-filled block of the ring reaches tcpdump only when its one-second timeout ends.
     SETTLE_S = 1.1
 
+    @property
+    def settle_s(self) -> float:
+        return Workload.SETTLE_S if self.immediate else self.SETTLE_S
+
     def programs(self) -> tuple[str, ...]:
         return ("tcpdump",)
 

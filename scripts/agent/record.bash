@@ -68,7 +68,7 @@ apply_setting() { # KIND KEY VALUE
     present=$("get_$1" "$key" 2>&1) || fail setting "cannot read $1 $key: $present"
     [[ $present == "$3" ]] && return
     remember "$1" "$2" "$present"
-    why=$("set_$1" "$key" "$3" 2>&1) || fail setting "the device refused $1 $key = $3: ${why##*: }"
+    why=$("set_$1" "$key" "$3" 2>&1) || fail setting "the device refused $1${key:+ $key} = $3: ${why#bash: *line +([0-9]): }"
 }
 
 read_setting() { # NAME KIND KEY
