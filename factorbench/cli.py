@@ -9,6 +9,8 @@ from factorbench.errors import Exit, FactorbenchError
 
 # Imported only when used: most of them bring in Ansible, scipy or matplotlib.
 _COMMANDS = {
+    "demo": "factorbench.commands.demo",
+    **dict.fromkeys(("prepare", "run", "restore", "apply"), "factorbench.commands.playbooks"),
     "report": "factorbench.report.commands",
     "compare": "factorbench.report.commands",
     "lab": "factorbench.lab.commands",

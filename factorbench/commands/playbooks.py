@@ -1,0 +1,148 @@
+"""`factorbench run`, `prepare`, `restore` and `apply`: the playbooks, for those who have no checkout."""
+
+import shlex
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from factorbench.commands import configuration, shipped
+from factorbench.commands.invocation import Invocation, device_options, results_dir_option, vars_file_argument
+from factorbench.errors import FactorbenchError
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_GRACE_S = 2
+
+
+def interrupt_on_any_stop_signal() -> None:
+    """The first one raises KeyboardInterrupt. Later ones are ignored, so that they cannot cut the cleaning up short."""
+
+    def interrupt(*_: object) -> None:
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, interrupt)
+
+
+def play(playbook: str, invocation: Invocation) -> int:
+    """Run it with this environment's Ansible, and return the exit status."""
+    # -P keeps the user's folder off the module path.
+    command = [sys.executable, "-P", "-m", "ansible.cli.playbook", str(shipped.PLAYBOOKS / f"{playbook}.yml")]
+    with (
+        configuration.environment() as environment,
+        subprocess.Popen([*command, *invocation.arguments()], env=environment) as ansible,
+    ):
+        try:
+            status = ansible.wait()
+        except KeyboardInterrupt:
+            # A terminal's Ctrl-C has reached Ansible too. A signal sent to this process alone has not.
+            try:
+                ansible.wait(_GRACE_S)
+            except subprocess.TimeoutExpired:
+                ansible.terminate()
+                ansible.wait()
+            raise
+    return status if status >= 0 else 128 - status
+
+
+def _play_and_exit(playbook: str, invocation: Invocation) -> None:
+    invocation = invocation.with_inventory_found()
+    if not (invocation.inventories or configuration.names_inventory()):
+        raise FactorbenchError("There is no inventory.yml here. Name one with -i, or run `factorbench init DIR`.")
+    interrupt_on_any_stop_signal()
+    sys.exit(play(playbook, invocation))
+
+
+@click.command()
+@vars_file_argument
+@results_dir_option
+@device_options
+def run(**options: Any) -> None:
+    """Run an experiment on every sensor, or resume it.
+
+    VARS_FILE is the experiment, by default the vars.yml beside the inventory. The exit status is ansible-playbook's.
+
+    \b
+    Examples:
+      factorbench run                                   inventory.yml and vars.yml of this folder
+      factorbench run -i boards.yml suricata.yml -K     ask for the sudo password
+      factorbench run -l rpi -e replicates=5            one group, with one key replaced
+    """
+    invocation = Invocation(**options)
+    try:
+        _play_and_exit("benchmark", invocation)
+    except KeyboardInterrupt:
+        click.echo(
+            "\nInterrupted. The trials so far are kept, and the same command resumes the run.\n"
+            f"To put the devices back as they were instead: {_restore_command(invocation)}",
+            err=True,
+        )
+        raise
+
+
+def _restore_command(invocation: Invocation) -> str:
+    words = ["factorbench", "restore", *(word for path in invocation.inventories for word in ("-i", path))]
+    words += ["-l", invocation.limit] if invocation.limit else []
+    words += ["-K"] if invocation.ask_become_pass else []
+    return shlex.join([*words, str(invocation.vars_file)] if invocation.vars_file else words)
+
+
+@click.command()
+@vars_file_argument
+@device_options
+def prepare(**options: Any) -> None:
+    """Install the programs that an experiment needs.
+
+    \b
+    Examples:
+      factorbench prepare -K
+      factorbench prepare -i boards.yml suricata.yml -e prepare_board_profile=true
+    """
+    _play_and_exit("prepare", Invocation(**options))
+
+
+@click.command()
+@vars_file_argument
+@device_options
+def restore(**options: Any) -> None:
+    """Put the devices back as they were found.
+
+    Undoes what an interrupted run and `prepare` changed. VARS_FILE is needed only where it has task files of its own.
+
+    \b
+    Examples:
+      factorbench restore
+      factorbench restore -i boards.yml -l pi4 -K
+    """
+    _play_and_exit("restore", Invocation(**options))
+
+
+@click.command()
+@click.argument("host_folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
+@device_options
+def apply(host_folder: Path, **options: Any) -> None:
+    """Give a sensor the settings of its verdict.
+
+    HOST_FOLDER is that sensor's folder in a run. With -l the settings go to those sensors instead.
+
+    \b
+    Examples:
+      factorbench apply results/capture/20260301-120000/pi4
+      factorbench apply results/capture/20260301-120000/pi4 -l rpi -K
+    """
+    settings = host_folder / "settings/vars.yml"
+    if not settings.is_file():
+        raise FactorbenchError(
+            f"{host_folder}: it has no settings/vars.yml. Name the folder of a sensor that has a verdict, "
+            "as in results/EXPERIMENT/RUN/HOST."
+        )
+    asked = Invocation(**options)
+    extra_vars = (f"@{settings}", *asked.extra_vars)
+    _play_and_exit("apply", replace(asked, limit=asked.limit or host_folder.name, extra_vars=extra_vars))
