@@ -1,4 +1,4 @@
-# make setup | demo [EXAMPLE=name] | lint | test | test-vm | lock
+# make setup | demo [EXAMPLE=name] | lint | test | test-vm | reference | lock
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -22,7 +22,7 @@ FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- 
 # ansible-lint and the tests look for ansible-playbook on the PATH.
 IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: setup packages demo lint test test-vm lock
+.PHONY: setup packages demo lint test test-vm reference lock
 .NOTPARALLEL:
 
 setup: packages .venv/factorbench.stamp
@@ -61,6 +61,9 @@ test: lint
 test-vm: setup
 	@$(INSTALL) $(GUEST) iperf3
 	$(IN_VENV) pytest -m vm
+
+reference: setup
+	$(BIN)/python -m factorbench.experiment.reference >docs/reference.md
 
 # Resolves pyproject.toml afresh in a scratch environment. .venv follows at the next make setup.
 # With Debian's own Python: a later patch release would admit versions that Debian 12's 3.11.2 cannot install.

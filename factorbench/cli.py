@@ -10,6 +10,8 @@ from factorbench.errors import Exit, FactorbenchError
 # Imported only when used: most of them bring in Ansible, scipy or matplotlib.
 _COMMANDS = {
     "demo": "factorbench.commands.demo",
+    "init": "factorbench.commands.init",
+    "plan": "factorbench.commands.plan",
     **dict.fromkeys(("prepare", "run", "restore", "apply"), "factorbench.commands.playbooks"),
     "report": "factorbench.report.commands",
     "compare": "factorbench.report.commands",

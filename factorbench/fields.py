@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from factorbench.analysis.study import Level
 
 # "010" and "1.10" are left out: as numbers they would lose what the user typed.
-_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)((\.\d*[1-9]|\.0)?|(\.\d+)?[eE][-+]?\d{1,2})")
+NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)((\.\d*[1-9]|\.0)?|(\.\d+)?[eE][-+]?\d{1,2})")
 _SWITCH = {"on": True, "yes": True, "true": True, "1": True, "off": False, "no": False, "false": False, "0": False}
 
 STORED: Mapping[str, Any] = {"folder": ""}
@@ -21,7 +21,7 @@ STORED: Mapping[str, Any] = {"folder": ""}
 
 def as_number(value: Any) -> Any:
     """The number that a text such as "5" or "1e6" spells; anything else unchanged."""
-    if not (isinstance(value, str) and _NUMBER.fullmatch(value.strip())):
+    if not (isinstance(value, str) and NUMBER.fullmatch(value.strip())):
         return value
     if value.strip().lstrip("+-").isdigit():
         return int(value)

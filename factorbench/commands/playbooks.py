@@ -33,8 +33,8 @@ def interrupt_on_any_stop_signal() -> None:
 
 def play(playbook: str, invocation: Invocation) -> int:
     """Run it with this environment's Ansible, and return the exit status."""
-    # -P keeps the user's folder off the module path.
-    command = [sys.executable, "-P", "-m", "ansible.cli.playbook", str(shipped.PLAYBOOKS / f"{playbook}.yml")]
+    # -P keeps the user's folder off the module path. -u shows each trial's line at once in a pipe.
+    command = [sys.executable, "-Pu", "-m", "ansible.cli.playbook", str(shipped.PLAYBOOKS / f"{playbook}.yml")]
     with (
         configuration.environment() as environment,
         subprocess.Popen([*command, *invocation.arguments()], env=environment) as ansible,

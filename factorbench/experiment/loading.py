@@ -90,10 +90,14 @@ class Definition:
         if misspelt := [f"{self.source}: {mistake}" for mistake in self._near_misses(self._file)]:
             raise FactorbenchError("\n".join(misspelt))
 
+    def template_words(self) -> set[str]:
+        """The words inside the templates of the file and of `-e`."""
+        templates = " ".join(re.findall(r"\{[{%].*?[%}]\}", f"{self.text} {self._overrides}", re.DOTALL))
+        return set(re.findall(r"\w+", templates))
+
     def _unused(self, names: Mapping[str, Any]) -> list[str]:
         known = {*Experiment.model_fields, *Wiring.model_fields, *_OWN_VARIABLES}
-        templates = " ".join(re.findall(r"\{[{%].*?[%}]\}", f"{self.text} {self._overrides}", re.DOTALL))
-        used = set(re.findall(r"\w+", templates))
+        used = self.template_words()
         return [str(name) for name in names if name not in known | used and not str(name).startswith("ansible_")]
 
     def _near_misses(self, names: Mapping[str, Any]) -> Iterator[str]:

@@ -1,10 +1,10 @@
 """The experiment file's top-level keys."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, PrivateAttr, TypeAdapter, ValidationInfo, field_validator
+from pydantic import Field, PrivateAttr, TypeAdapter, field_validator
 
 from factorbench.analysis.study import Goal, Level, Levels
 from factorbench.experiment.factors import Change, Control, Factor
@@ -139,17 +139,15 @@ class Experiment(Section):
         # Levels can be paths too, and are validated when they are put into a section.
         self._context = context
 
-    @field_validator("workload", "traffic", mode="before")
+    @field_validator("workload", mode="before", json_schema_input_type=AnyWorkload | str)
     @classmethod
-    def _known_type(cls, section: Any, info: ValidationInfo) -> Any:
-        known = WORKLOADS if info.field_name == "workload" else TRAFFIC
-        if section is None or isinstance(section, str):
-            section = {"type": section or "none"}
-        if isinstance(section, Mapping) and "type" not in section:
-            raise ValueError(f"the key 'type' is missing. Use one of: {', '.join(known)}.")
-        if isinstance(section, Mapping) and str(section["type"]) not in known:
-            raise ValueError(f"unknown type '{section['type']}'. {suggestion(str(section['type']), known)}")
-        return section
+    def _known_workload(cls, section: Any) -> Any:
+        return _of_known_type(section, WORKLOADS)
+
+    @field_validator("traffic", mode="before", json_schema_input_type=AnyTraffic | str | None)
+    @classmethod
+    def _known_traffic(cls, section: Any) -> Any:
+        return _of_known_type(section, TRAFFIC)
 
     @field_validator("rate_search", mode="before", json_schema_input_type=RateSearch | bool | None)
     @classmethod
@@ -199,6 +197,18 @@ class Experiment(Section):
         """The traffic under every combination of its factors' levels."""
         varied = {factor.name: factor.screened for factor in self.factors if _keys(factor, "traffic")}
         return [self.traffic_at(dict(zip(varied, mix, strict=True))) for mix in itertools.product(*varied.values())]
+
+
+def _of_known_type(section: Any, known: Collection[str]) -> Any:
+    if section is None or isinstance(section, str):
+        section = {"type": section or "none"}
+    if not isinstance(section, Mapping):
+        raise ValueError(f"should be a mapping such as {{type: none}}, not {section!r:.80}.")
+    if "type" not in section:
+        raise ValueError(f"the key 'type' is missing. Use one of: {', '.join(known)}.")
+    if str(section["type"]) not in known:
+        raise ValueError(f"unknown type '{section['type']}'. {suggestion(str(section['type']), known)}")
+    return section
 
 
 def _keys(change: Change, kind: str) -> list[str]:

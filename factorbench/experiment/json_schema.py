@@ -1,0 +1,48 @@
+"""The experiment file's JSON Schema, for editors. It describes the file as typed, before templates are filled in."""
+
+from typing import Any
+
+from factorbench.experiment.inheritance import INHERITED
+from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Experiment
+from factorbench.fields import NUMBER
+
+Schema = dict[str, Any]
+_TEMPLATE = {"$ref": "#/$defs/Template"}
+_SPELT_NUMBER = {"type": "string", "pattern": f"^{NUMBER.pattern}$"}
+
+
+def build() -> Schema:
+    strict = Experiment.model_json_schema()
+    sections = {name: _section(section) for name, section in strict.pop("$defs").items()}
+    for kind in (*WORKLOADS.values(), *TRAFFIC.values()):
+        sections[kind.__name__]["required"] = ["type", *sections[kind.__name__].get("required", ())]
+    for traffic in TRAFFIC.values():
+        sections[traffic.__name__]["properties"]["pps"]["anyOf"].append({"const": INHERITED})
+    # `{swap: false}` is a whole control.
+    sections["Control"].pop("required")
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **_section(strict),
+        "title": "A factorbench experiment",
+        "additionalProperties": {"description": "A variable of your own, for templates."},
+        "$defs": {**sections, "Template": {"type": "string", "pattern": r"\{[{%]"}},
+    }
+
+
+def _section(section: Schema) -> Schema:
+    return section | {"properties": {key: _value(value) for key, value in section["properties"].items()}}
+
+
+def _value(schema: Schema) -> Schema:
+    notes = {key: schema[key] for key in ("description", "default") if key in schema}
+    # anyOf in place of oneOf: a section whose `type` is a template fits several.
+    choices = schema.get("anyOf") or schema.get("oneOf") or [{k: v for k, v in schema.items() if k not in notes}]
+    return notes | {"anyOf": [*(form for choice in choices for form in _forms(choice)), _TEMPLATE]}
+
+
+def _forms(schema: Schema) -> list[Schema]:
+    if "oneOf" in schema:
+        return list(schema["oneOf"])
+    inner = {k: _value(schema[k]) for k in ("items", "additionalProperties") if isinstance(schema.get(k), dict)}
+    plain = {key: value for key, value in schema.items() if key != "title"} | inner
+    return [plain, _SPELT_NUMBER] if schema.get("type") in ("integer", "number") else [plain]

@@ -1,0 +1,115 @@
+"""Every key, option and metric, from the schema. `make reference` writes it to docs/reference.md."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from factorbench import metrics, samples
+from factorbench.experiment.factors import Change, Control, Factor, Target, TaskFiles
+from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Bounds, Design, Experiment, RateSearch, Recovery, Response
+from factorbench.experiment.wiring import Wiring
+from factorbench.fields import Section
+from factorbench.traffic.base import Traffic
+from factorbench.workloads.base import Workload
+
+_INTRODUCTION = """# Reference
+
+Every key of the experiment file, every inventory variable and every metric. [The experiment file](experiment.md)
+shows how they fit together, and `factorbench plan --list` prints them in a terminal.
+
+`make reference` generates this page from the code."""
+
+
+@dataclass(frozen=True)
+class _Table:
+    title: str
+    header: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def markdown() -> str:
+    parts = [_INTRODUCTION]
+    for table in _tables():
+        rows = [table.header, ("---",) * len(table.header), *((f"`{name}`", *rest) for name, *rest in table.rows)]
+        lines = ("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows)
+        parts += [f"## {table.title}", "\n".join(lines)]
+    return "\n\n".join(parts)
+
+
+def plain_text() -> str:
+    lines = []
+    for table in _tables():
+        width = max(len(row[0]) for row in table.rows)
+        lines += ["", table.title]
+        for name, *default, meaning in table.rows:
+            lines.append(f"  {name:<{width}}  {meaning}" + "".join(f"  [{text}]" for text in default if text))
+    return "\n".join(lines[1:]).replace("`", "")
+
+
+def _tables() -> Iterator[_Table]:
+    tables = [
+        _keys("Top-level keys", Experiment),
+        _keys("`response`", Response),
+        _keys("`factors`", Factor, Change.model_fields),
+        _keys("`controls`", Control, Change.model_fields),
+        _keys("Targets of factors and controls", Target),
+        _keys("More keys of factors and controls", Change, Target.model_fields),
+        _keys("`tasks`", TaskFiles),
+        _keys("`design`", Design),
+        _keys("`limits`, for each metric", Bounds),
+        _keys("`rate_search`", RateSearch),
+        _keys("`recovery`", Recovery),
+        *_kinds("workload", Workload, WORKLOADS),
+        *_kinds("traffic", Traffic, TRAFFIC),
+        _keys("Inventory variables", Wiring),
+        _metrics("Metrics of the sampler", samples.METRICS),
+        _metrics("Metrics of trials with traffic", metrics.LEDGER),
+        _metrics("Metrics of the router", metrics.ROUTER),
+        *(_metrics(f"Metrics of workload `{name}`", kind.METRICS) for name, kind in WORKLOADS.items()),
+        *(_metrics(f"Metrics of traffic `{name}`", kind.METRICS) for name, kind in TRAFFIC.items()),
+    ]
+    return (table for table in tables if table.rows)
+
+
+def _kinds(section: str, base: type[Section], kinds: Mapping[str, type[Section]]) -> Iterator[_Table]:
+    shared = _keys(f"`{section}`, of any type", base, ["type"])
+    choice = ("type", "required", f"One of {', '.join(f'`{name}`' for name in kinds)}.")
+    yield _Table(shared.title, shared.header, [choice, *shared.rows])
+    for name, kind in kinds.items():
+        own = _keys(f"`{section}` of type `{name}`", kind, ["type"])
+        yield _Table(own.title, own.header, [row for row in own.rows if row not in shared.rows])
+
+
+def _keys(title: str, section: type[Section], but: Collection[str] = ()) -> _Table:
+    fields = {name: field for name, field in section.model_fields.items() if name not in but}
+    return _Table(title, ("key", "default", "meaning"), [(n, _default(f), _meaning(f)) for n, f in fields.items()])
+
+
+def _metrics(title: str, described: Mapping[str, str]) -> _Table:
+    return _Table(title, ("metric", "meaning"), list(described.items()))
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    if isinstance(field.default, str):
+        return f"`{field.default}`"
+    return (
+        f"`{json.dumps(field.default)}`"
+        if isinstance(field.default, int | float | tuple) and field.default != ()
+        else ""
+    )
+
+
+def _meaning(field: FieldInfo) -> str:
+    forms = (field.annotation, *get_args(field.annotation))
+    choices = [f"`{choice}`" for form in forms if get_origin(form) is Literal for choice in get_args(form)]
+    text = " ".join((field.description or "").split())
+    return f"{text} One of {', '.join(choices)}." if choices else text
+
+
+if __name__ == "__main__":
+    print(markdown())
