@@ -13,6 +13,7 @@ from typing import Protocol, Self
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Setting
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
+from factorbench.run.owner import LEASE_S
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
 _CHUNK_BYTES = 16 * 2**20
@@ -21,6 +22,10 @@ _REPLY_START = '{"agent":'
 
 class Lost(Exception):
     """The device cannot be reached, or did not answer in time."""
+
+
+class Taken(FactorbenchError):
+    """The seat is no longer this run's."""
 
 
 class Shell(Protocol):
@@ -38,7 +43,7 @@ class Seat:
     as_root: bool
     interface: str
     """By name or MAC address; empty when the run uses none."""
-    lease_s: int = 1800
+    lease_s: int = LEASE_S
     """After this long without a request, another control host may take it."""
 
     @property
@@ -48,9 +53,9 @@ class Seat:
 
 class Reply(dict[str, str]):
     def checked(self) -> Self:
-        """Raises what the agent reported: `TrialFailed`, or `FactorbenchError` when the seat is no longer ours."""
+        """Raises what the agent reported: `TrialFailed`, or `Taken`."""
         if self.get("fault") == "taken":
-            raise FactorbenchError(self["error"])
+            raise Taken(self["error"])
         if "error" in self:
             raise TrialFailed(Fault(self["fault"]), self["error"].strip())
         return self
@@ -86,25 +91,14 @@ class Request:
         return self
 
     def start(
-        self,
-        name: str,
-        job: Job,
-        deadline_s: float,
-        *,
-        user: str = "",
-        quota: bool = False,
-        urgent: bool = False,
-        delay_s: float = 0,
+        self, name: str, job: Job, deadline_s: float, *, user: str = "", flags: str = "", when: Sequence[str] = ()
     ) -> Self:
+        """`flags` is `quota` or `urgent`. `when` is a verb that holds the job back, such as `after SECONDS`."""
         for path, text in job.write.items():
             self.add("write_file", path, text)
-        flags = ",".join(
-            flag for flag, wanted in {"shell": job.is_shell, "quota": quota, "urgent": urgent}.items() if wanted
-        )
-        delay = ("after", f"{delay_s:.3f}") if delay_s > 0 else ()
         environment = (f"{variable}={value}" for variable, value in job.env.items())
         command = ("program", user if job.as_login_user else "", job.cwd, *environment, *job.argv)
-        return self.add("start_job", name, f"{deadline_s + delay_s:.2f}", flags, *delay, *command)
+        return self.add("start_job", name, f"{deadline_s:.2f}", flags + ",shell" * job.is_shell, *when, *command)
 
     def await_job(self, name: str, seconds: float) -> Self:
         return self.add("await_job", name, math.ceil(seconds))

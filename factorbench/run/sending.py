@@ -8,7 +8,7 @@ from factorbench.experiment.factors import Device, Setting
 from factorbench.jobs import Fault, TrialFailed
 from factorbench.run.agent import Lost, Reply, Request, Shell, ask_each
 from factorbench.run.schedule import sending_deadline_s
-from factorbench.run.setups import apply_and_read, note_read_back
+from factorbench.run.setups import apply_and_read, await_sensor, note_read_back
 from factorbench.run.state import Attempt, Sensor
 from factorbench.traffic import router
 
@@ -42,7 +42,15 @@ def _exchange(
     try:
         replies = ask_each(shell, [request for _, _, request, _ in steps], as_root=as_root, seconds=seconds)
     except Lost as error:
-        replies = [Reply(fault=Fault.GENERATOR, error=f"the {device} was lost: {error}")] * len(steps)
+        reason = f"the {device} was lost: {error}"
+        # Without the wait, one reboot of a generator would fail trial after trial.
+        try:
+            await_sensor(steps[0][0], shell)
+        except Lost as absence:
+            reason += f"; {absence}"
+            for _, attempt, *_ in steps:
+                attempt.is_last = True
+        replies = [Reply(fault=Fault.GENERATOR, error=reason)] * len(steps)
     for (sensor, attempt, _, read), reply in zip(steps, replies, strict=True):
         try:
             if not attempt.failure:
@@ -111,8 +119,9 @@ def send(sensors: Sequence[Sensor], shell: Shell, host: str, *, wait: bool) -> N
         own = [] if attempt.traffic.ADDRESSED else [Setting("up", "", "on")]
         own += (Setting(*setting) for setting in attempt.traffic.preparation(sensor.port))
         request = _settings(sensor, "generator", own).add("await_link")
-        delay_s = attempt.start_at - time.monotonic()
-        request.start(_JOB, attempt.sending, _deadline_s(sensor, attempt), urgent=True, delay_s=delay_s)
+        delay_s = max(0, attempt.start_at - time.monotonic())
+        when = ("after", f"{delay_s:.3f}") if delay_s else ()
+        request.start(_JOB, attempt.sending, _deadline_s(sensor, attempt) + delay_s, flags="urgent", when=when)
         steps.append((sensor, attempt, request, _read_back("generator")))
     waits, seconds = _waits(sensors, host) if wait else ([], 0.0)
     _exchange(shell, "generator", [*steps, *waits], seconds)

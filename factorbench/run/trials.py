@@ -8,7 +8,7 @@ from factorbench.errors import FactorbenchError
 from factorbench.jobs import Fault, Output, TrialFailed
 from factorbench.run import searches
 from factorbench.run.agent import Reply, Request, Shell, ask
-from factorbench.run.setups import site
+from factorbench.run.setups import check_boot, site
 from factorbench.run.state import Attempt, Sensor
 from factorbench.store import write_text
 from factorbench.workloads.base import Workload
@@ -47,9 +47,11 @@ def start(sensor: Sensor, shell: Shell) -> None:
     request.add("make_scratch", place.scratch, user)
     _start_jobs(request, sensor, workload, attempt)
     reply = ask(shell, sensor.seat, request, seconds)
+    check_boot(sensor, reply)
     if "still_hot" in reply:
         sensor.note(f"The CPU did not always cool to {experiment.cool_down_c:g} C within recovery.wait.")
     if name := reply.get("unready"):
+        _check_flood(reply)
         output = reply.output(name)
         how = f"ended with status {output.status} before it was" if output.status >= 0 else "did not get"
         fault = {"workload": Fault.WORKLOAD, "sampler": Fault.SAMPLER}.get(name, Fault.GENERATOR)
@@ -69,7 +71,8 @@ def _start_jobs(request: Request, sensor: Sensor, workload: Workload, attempt: A
         request.start("server", server, deadline, user=sensor.login_user)
         request.add("await_ready", "server", ready_s, server.ready)
     if job:
-        request.start("workload", job, deadline, user=sensor.login_user, quota=not job.ready)
+        when = () if job.ready or has_traffic else ("once_sampling",)
+        request.start("workload", job, deadline, user=sensor.login_user, flags="" if job.ready else "quota", when=when)
     if job and job.ready:
         request.add("await_ready", "workload", ready_s, job.ready).add("impose_quota", "workload")
     interval = sensor.experiment.sample_interval or min(1.0, max(0.1, (traffic.seconds or 5) / 5))
@@ -107,6 +110,7 @@ def stop(sensor: Sensor, shell: Shell) -> dict[str, float]:
         request.await_job("collect", _COLLECT_S + 10).report("collect", collect)
         waited += _COLLECT_S
     reply = ask(shell, sensor.seat, request.add("clear_trial"), sensor.silence_s + waited + _STOP_S * has_traffic)
+    check_boot(sensor, reply)
     if attempt.probe is None and reply["sampler.stdout"]:
         write_text(sensor.folder.samples_file(sensor.trials + 1), reply["sampler.stdout"])
     if attempt.failure:
@@ -134,11 +138,18 @@ def _measure(sensor: Sensor, workload: Workload, attempt: Attempt, reply: Reply)
     cycles = [line.split(",")[0] for line in reply.get("cycles.stderr", "").splitlines() if "cycles" in line]
     if counted := [int(number) for number in cycles if number.isdecimal()]:
         counts["cycles"] = sum(counted)
-    return counts | metrics.ledger(counts) | own
+    # Twelve digits, so that the table does not show the noise of binary fractions.
+    return {name: float(f"{value:.12g}") for name, value in (counts | metrics.ledger(counts)).items()} | own
+
+
+def _check_flood(reply: Reply) -> None:
+    if "workload.flooded" in reply:
+        raise TrialFailed(Fault.WORKLOAD, "the command printed more than 64 MiB, and was stopped")
 
 
 def _check_ending(workload: Workload, reply: Reply, output: Output, has_traffic: bool) -> None:
-    if reply.get("free_blocks") == "0" and (workload.CAPTURES or output.status or not output.stdout):
+    _check_flood(reply)
+    if "0" in reply.get("free_blocks", "").split() and (workload.CAPTURES or output.status or not output.stdout):
         raise TrialFailed(Fault.DISK, "the sensor's disk is full. Free some space, or set data_dir")
     if "workload.expired" in reply and has_traffic:
         raise TrialFailed(Fault.GENERATOR, "the workload reached its deadline before the traffic was over")

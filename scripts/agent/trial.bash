@@ -4,12 +4,17 @@
 
 workload_pid() { marked_process "$seat/jobs/workload/pid"; }
 
+is_sampling() { [[ -s $seat/jobs/sampler/stdout ]]; }
+
+# Holds a command back, so that the samples cover it from its start.
+once_sampling() { await 30 is_sampling && "$@"; }
+
 # With no traffic the samples must end with the workload, whenever the control host comes back for them.
 sample_while_it_runs() { # COMMAND...
     "$@" &
     local sampler=$!
     trap 'kill -TERM "$sampler"; wait "$sampler"; exit' TERM
-    until job_ended workload || [[ ! -e /proc/$sampler ]]; do nap 0.02; done
+    until { is_sampling && job_ended workload; } || [[ ! -e /proc/$sampler ]]; do nap 0.02; done
     kill -TERM "$sampler"
     wait "$sampler"
 }
@@ -81,7 +86,7 @@ await_drain() { # SECONDS
 }
 
 # tcpdump goes on counting packets as captured when its writes fail.
-report_free_space() { put free_blocks "$(stat -f -c %a -- "$1")"; }
+report_free_space() { put free_blocks "$(stat -f -c %a -- "$1" "$seat")"; }
 
 is_cool() { # MILLIDEGREES
     local degrees
