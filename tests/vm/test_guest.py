@@ -56,7 +56,7 @@ def test_prepare_works_as_a_sudo_user_changes_nothing_twice_and_is_undone(vm, tm
     experiment = {
         "experiment": "prepared",
         "workload": {"type": "tcpdump"},
-        "traffic": {"type": "iperf3", "seconds": 1},
+        "traffic": {"type": "iperf3", "protocol": "tcp", "seconds": 1},
         "response": {"metric": "throughput_mbps", "goal": "maximize"},
         "factors": [{"name": "buffer", "option": "buffer_kib", "low": 512, "high": 8192}],
     }
