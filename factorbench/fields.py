@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,7 +13,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from factorbench.analysis.study import Level
 
 # "010" and "1.10" are left out: as numbers they would lose what the user typed.
-NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)((\.\d*[1-9]|\.0)?|(\.\d+)?[eE][-+]?\d{1,2})")
+NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,19})((\.\d*[1-9]|\.0)?|(\.\d+)?[eE][-+]?\d{1,2})")
+_DECIMAL = re.compile(r"[-+]?\d*\.\d+")
+_LARGEST = 2**64
 _SWITCH = {"on": True, "yes": True, "true": True, "1": True, "off": False, "no": False, "false": False, "0": False}
 
 STORED: Mapping[str, Any] = {"folder": ""}
@@ -27,6 +30,11 @@ def as_number(value: Any) -> Any:
         return int(value)
     number = float(value)
     return int(number) if number.is_integer() and "e" in value.lower() else number
+
+
+def as_quantity(value: Any) -> Any:
+    """`as_number` where nothing but a number can be meant, so that "0.50" is one too."""
+    return float(value) if isinstance(value, str) and _DECIMAL.fullmatch(value.strip()) else as_number(value)
 
 
 def is_number(value: object) -> bool:
@@ -55,19 +63,24 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def _number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"must be a number, but YAML read it as {as_text(value)}.")
-    return as_number(value)
+    if is_number(number := as_quantity(value)) and abs(number) > _LARGEST:
+        raise ValueError("it is too large. Give a number below 1e19.")
+    return number
 
 
 def _level(value: Any) -> Any:
     if not isinstance(value, Level) or (isinstance(value, float) and not math.isfinite(value)):
         raise ValueError(f"a level is a finite number, a text, true or false, not {value!r}. Quote it.")
+    if isinstance(value, int) and abs(value) > _LARGEST:
+        raise ValueError("it is too large for a number. Quote it.")
     if isinstance(value, str) and "\0" in value:
         raise ValueError("a level cannot hold a NUL character.")
     return value
 
 
 def _from_experiment_folder(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", ""), path.expanduser())
+    # Unlike Path.expanduser, this leaves the ~name of an unknown user alone.
+    return Path((info.context or {}).get("folder", ""), os.path.expanduser(path))  # noqa: PTH111
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:

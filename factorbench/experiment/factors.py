@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from factorbench.analysis.study import Level
-from factorbench.fields import AnyLevel, LocalFile, Real, Section, as_number, as_switch, as_text, is_number
+from factorbench.fields import AnyLevel, LocalFile, Real, Section, as_number, as_quantity, as_switch, as_text, is_number
 
 Device = Literal["sensor", "generator", "router"]
 KINDS = ("option", "traffic", "sysctl", "file", "ethtool", "promisc", "swap", "nvpmodel", "tasks")
@@ -34,9 +34,9 @@ class TaskFiles(Section):
 
 
 class Target(Section):
-    option: str | None = None
+    option: str | None = Field(None, min_length=1)
     """A key of the workload."""
-    traffic: str | None = None
+    traffic: str | None = Field(None, min_length=1)
     """A key of the traffic."""
     sysctl: str | None = Field(None, pattern=r"^[\w-]+([./][\w:@-][\w:@.-]*)+$")
     """A kernel parameter, such as `net.core.netdev_max_backlog`."""
@@ -65,6 +65,8 @@ class Target(Section):
         kinds = [kind for kind in KINDS if getattr(self, kind) is not None]
         if len(kinds) > 1:
             raise ValueError(f"it sets both {kinds[0]} and {kinds[1]}. List them under 'targets'.")
+        if kinds and getattr(self, kinds[0]) is False:
+            raise ValueError(f"'{kinds[0]}' only names the target. Write {kinds[0]}: true, and the levels apart.")
         return self
 
     @property
@@ -189,7 +191,7 @@ class Factor(Change):
             raise ValueError("a condition keeps its levels. Remove min and max, and list the levels.")
         for level in levels:
             if not is_number(level):
-                raise ValueError(f"min and max need numeric levels, and {level!r} is not one.")
+                raise ValueError(f"min and max need numeric levels, and {level!r} is not one. Remove min and max.")
             if self.max is not None and float(level) > self.max:
                 raise ValueError(f"level {level} is above max, {self.max:g}. Raise max or lower the level.")
             if self.min is not None and float(level) < self.min:
@@ -199,8 +201,9 @@ class Factor(Change):
     def screened(self) -> tuple[Level, ...]:
         """Its levels in round 1. Texts that all spell numbers are numbers, except in a file: "10" may be a mask."""
         given = self.levels or tuple(level for level in (self.low, self.high) if level is not None)
-        numbers = tuple(as_number(level) for level in given)
-        verbatim = any(target.file for target in self.all_targets) and self.min is None and self.max is None
+        movable = self.min is not None or self.max is not None
+        numbers = tuple((as_quantity if movable else as_number)(level) for level in given)
+        verbatim = any(target.file for target in self.all_targets) and not movable
         return numbers if all(map(is_number, numbers)) and not verbatim else given
 
     @property

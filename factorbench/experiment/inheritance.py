@@ -52,6 +52,7 @@ def with_inherited_controls(experiment: Experiment, results_dir: Path, host: str
     assert earlier is not None
     left_out = read_json(folder.frozen_file)["left_out_controls"]
     taken = {_identity(change, target) for change in experiment.changes for target in change.all_targets}
+    taken |= {("option", key, "sensor") for key in experiment.workload.model_fields_set - {"type"}}
     names = {change.name for change in experiment.changes}
     same_workload = earlier.workload.type == experiment.workload.type
 

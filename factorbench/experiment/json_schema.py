@@ -9,6 +9,8 @@ from factorbench.fields import NUMBER
 Schema = dict[str, Any]
 _TEMPLATE = {"$ref": "#/$defs/Template"}
 _SPELT_NUMBER = {"type": "string", "pattern": f"^{NUMBER.pattern}$"}
+# pydantic leaves its own names on the bounds that follow a validator.
+_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 
 
 def build() -> Schema:
@@ -44,5 +46,7 @@ def _forms(schema: Schema) -> list[Schema]:
     if "oneOf" in schema:
         return list(schema["oneOf"])
     inner = {k: _value(schema[k]) for k in ("items", "additionalProperties") if isinstance(schema.get(k), dict)}
-    plain = {key: value for key, value in schema.items() if key != "title"} | inner
+    if "prefixItems" in schema:
+        return [schema | {"prefixItems": [_value(item) for item in schema["prefixItems"]]}]
+    plain = {_BOUNDS.get(key, key): value for key, value in schema.items() if key != "title"} | inner
     return [plain, _SPELT_NUMBER] if schema.get("type") in ("integer", "number") else [plain]

@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,16 +20,17 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment import source
 from factorbench.experiment.inheritance import with_inherited_controls, with_inherited_rate
 from factorbench.experiment.parsing import parse, parse_wiring
-from factorbench.experiment.schema import Experiment
+from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Experiment, Response
+from factorbench.experiment.secrets import MASK, SHORTEST, masked, secret_parts
 from factorbench.experiment.wiring import Wiring
 
-MASK = "[secret]"
 UNMEASURED = {"free_memory_kib": 64 * 2**20, "cpu_count": 4}
 """The variables that are measured on each sensor, with the values that stand in until it has been reached."""
 
 _OWN_VARIABLES = ("vars_file", "results_dir")
-_SECRET_NAME = re.compile(r"(?i)(^|_)(pass|passwd|password|passphrase|secret|token|vault|(api|access)_?key)($|_)")
-_SHORTEST_SECRET = 4
+_NESTED_KEYS = {key for kind in (Response, *WORKLOADS.values(), *TRAFFIC.values()) for key in kind.model_fields}
+# Ansible's views of all variables, and what the results must state even if it is kept in a vault.
+_NEVER_SECRET = {"hostvars", "vars", "groups", "ansible_facts", *Experiment.model_fields, *Wiring.model_fields}
 
 
 @dataclass(frozen=True)
@@ -78,15 +80,25 @@ class Definition:
                 raise FactorbenchError(f"{self.path}: larger than 1 MiB, the limit for an experiment file.")
             self.text = self.path.read_text(encoding="utf-8-sig")
         except OSError as error:
-            raise FactorbenchError(f"{self.path}: {error.strerror}. Name the experiment with -e vars_file=.") from None
+            raise FactorbenchError(
+                f"{self.path}: {error.strerror}. Name the experiment file: as VARS_FILE for factorbench, "
+                "with -e vars_file= for ansible-playbook."
+            ) from None
         except UnicodeDecodeError:
             raise FactorbenchError(f"{self.path}: not UTF-8 text. Save it as UTF-8.") from None
+        if self.text.startswith("$ANSIBLE_VAULT"):
+            raise FactorbenchError(
+                f"{self.source}: the whole file is encrypted, and a run keeps a copy of it with the results. "
+                "Decrypt it, and seal only its secrets with `ansible-vault encrypt_string`."
+            )
         root = source.outline(self.text, self.source)
         try:
             values = self._loader.load_from_file(str(self.path), cache="none", trusted_as_template=True)
         except AnsibleError as error:
             raise FactorbenchError(f"{self.source}: {error}") from None
         self._file = source.with_levels_as_typed(dict(values), root, self.source)
+        if dotted := [name for name in map(str, self._file) if "." in name]:
+            raise FactorbenchError(f"{self.source}: '{dotted[0]}': Ansible ignores dotted names. Nest the keys.")
         if misspelt := [f"{self.source}: {mistake}" for mistake in self._near_misses(self._file)]:
             raise FactorbenchError("\n".join(misspelt))
 
@@ -97,7 +109,7 @@ class Definition:
 
     def _unused(self, names: Mapping[str, Any]) -> list[str]:
         known = {*Experiment.model_fields, *Wiring.model_fields, *_OWN_VARIABLES}
-        used = self.template_words()
+        used = self.template_words() | source.anchored_keys(self.text)
         return [str(name) for name in names if name not in known | used and not str(name).startswith("ansible_")]
 
     def _near_misses(self, names: Mapping[str, Any]) -> Iterator[str]:
@@ -110,6 +122,8 @@ class Definition:
         shadowing = [name for name in self._file if name in self._host_variables and name not in self._overrides]
         return [
             *(f"-e: {mistake}" for mistake in self._near_misses(self._overrides)),
+            *(f"-e: '{name}' changes nothing: it is not a top-level key, and no template in the file uses it."
+              for name in self._unused(self._overrides) if name in _NESTED_KEYS),
             *(f"{self.source}: '{name}' is no key of an experiment, and no template in the file uses it."
               for name in self._unused(self._file)),
             *(f"{self.source}: '{name}' hides the inventory's value." for name in shadowing),
@@ -123,6 +137,8 @@ class Definition:
         except AnsibleError as error:
             cause = str(error).splitlines()[0]
             mend = "Set it in the inventory or with -e." if "undefined" in cause else "Mend the template."
+            if "vault" in cause.lower():
+                mend = "Give the vault's password with --ask-vault-pass."
             if "comment" in cause:
                 mend = "To Jinja, {# starts a comment, as in ${#X}. Put !unsafe before the value."
             raise FactorbenchError(f"{self.host}: {name}: {cause.rstrip('.')}. {mend}") from None
@@ -138,15 +154,13 @@ class Definition:
         return wiring
 
     def secrets(self) -> dict[str, str]:
-        """The text variables whose names say that they are secret."""
+        """What is vaulted, or has a name that says it is secret, by dotted name."""
         variables, found = self._variables, {}
-        for name in filter(_SECRET_NAME.search, map(str, variables)):
-            try:
-                value = self._value(name, variables)
-            except FactorbenchError:
-                continue
-            if isinstance(value, str) and len(value) >= _SHORTEST_SECRET and not name.endswith(("_file", "_path")):
-                found[name] = value
+        for variable in variables.keys() - _NEVER_SECRET:
+            for name, part in secret_parts(str(variable), variables[variable]):
+                with suppress(FactorbenchError):
+                    if len(value := str(self._value(name, variables | {name: part}))) >= SHORTEST:
+                        found[name] = value
         return found
 
     def user_variables(self) -> dict[str, Any]:
@@ -165,14 +179,16 @@ class Definition:
         variables = self._variables | dict(measured)
         experiment = self._experiment(variables)
         secrets = self.secrets()
-        masked = self._experiment(variables | dict.fromkeys(secrets, MASK)) if secrets else experiment
-        if masked.factors != experiment.factors:
+        holders = {name.partition(".")[0] for name in secrets} & variables.keys()
+        hidden = {name: masked(name, variables[name], secrets) for name in holders}
+        shown = self._experiment(variables | hidden) if secrets else experiment
+        if shown.factors != experiment.factors:
             raise FactorbenchError(
-                f"{self.source}: factors: one uses a secret ({', '.join(secrets)}), and levels are written to "
+                f"{self.source}: factors: one uses a secret ({', '.join(sorted(secrets))}), and levels are written to "
                 "the results. Use it in the command or in a control."
             )
-        public = masked.model_dump(mode="json", exclude_unset=True)
-        identity = hashlib.sha256(json.dumps(_what_shapes_trials(masked), sort_keys=True).encode()).hexdigest()
+        public = shown.model_dump(mode="json", exclude_unset=True)
+        identity = hashlib.sha256(json.dumps(_what_shapes_trials(shown), sort_keys=True).encode()).hexdigest()
         typed = variables["workload"]
         if isinstance(typed, Mapping):
             public["workload"] |= {

@@ -30,6 +30,14 @@ _PATTERN_MENDS = {
     **dict.fromkeys(("capture_interface", "send_interface", "router_interface"), "give a name or a MAC address"),
     "name": "use 1 to 64 printable characters",
 }
+_WANTED = {
+    "tuple_type": "should be a list",
+    **dict.fromkeys(("model_type", "dict_type"), "should be a mapping of keys to values"),
+    **dict.fromkeys(("float_type", "float_parsing"), "should be a number, with no unit"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "should be a whole number, with no unit"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "should be true or false"),
+    "path_type": "should be a path",
+}
 
 
 def parse(values: Mapping[str, Any], source: str, folder: Path, *, any_metric: bool = False) -> Experiment:
@@ -38,7 +46,7 @@ def parse(values: Mapping[str, Any], source: str, folder: Path, *, any_metric: b
         experiment = Experiment.model_validate(values, context={"folder": folder})
     except ValidationError as error:
         raise _refusal(source, _explain(error, values)) from None
-    for check in (_names, _targets, _design):
+    for check in (_names, _targets, _design) if any_metric else (_names, _columns, _targets, _design):
         if mistakes := list(check(experiment)):
             raise _refusal(source, mistakes)
     try:
@@ -103,7 +111,10 @@ def _combination(experiment: Experiment, entry: Mapping[str, study.Level] | str)
     """An entry of `design.exclude` as levels by factor name. Raises LookupError for what the experiment lacks."""
     if isinstance(entry, str):
         lettered = dict(zip(LETTERS, experiment.factors, strict=False))
-        parts = _CODE_PART.findall(entry.upper()) or [("", "")]
+        code = entry.strip().upper()
+        if not code or _CODE_PART.sub("", code):
+            raise LookupError(entry)
+        parts = _CODE_PART.findall(code)
         return {lettered[letter].name: lettered[letter].screened[int(index or 1)] for letter, index in parts}
     named = {factor.name: factor for factor in experiment.factors}
     spelt = {name: {as_text(level): level for level in named[name].screened} for name in entry}
@@ -146,8 +157,9 @@ def _cause(detail: ErrorDetails) -> str:
         return f"YAML read this as {given}, and it must be a text. Quote it."
     if detail["type"] == "too_short":
         return "it is empty. Give at least one."
-    wanted = {"tuple_type": "should be a list", "model_type": "should be a mapping of keys to values"}
-    return f"{wanted.get(detail['type']) or detail['msg'].removeprefix('Input ')}, not {given}."
+    if detail["type"] == "string_too_short":
+        return "it is empty. Give it a value."
+    return f"{_WANTED.get(detail['type']) or detail['msg'].removeprefix('Input ')}, not {given}."
 
 
 def _placed(experiment: Experiment) -> Iterator[tuple[str, Control | Factor]]:
@@ -159,18 +171,22 @@ def _names(experiment: Experiment) -> Iterator[str]:
     if len(experiment.factors) > MAX_FACTORS:
         yield f"factors: there are {len(experiment.factors)}, and the limit is {MAX_FACTORS}. Make some controls."
         return
-    columns = {*LEADING_COLUMNS, *TRAILING_COLUMNS, experiment.response.column, *experiment.limits}
-    columns |= {*metrics.LEDGER, *metrics.ROUTER, *metrics.samples.METRICS}
-    columns |= {*experiment.workload.METRICS, *experiment.traffic.METRICS}
     taken: dict[str, str] = {}
     for place, change in _placed(experiment):
         if change.name is None:
             continue
-        if isinstance(change, Factor) and change.name.lower() in columns:
-            yield f"{place}: '{change.name}' is the name of a column in trials.csv. Choose another name."
         first = taken.setdefault(factor_variable(change.name), place)
         if first != place:
             yield f"{place}: duplicate name; {first} has it too, letter case and punctuation aside. Rename one."
+
+
+def _columns(experiment: Experiment) -> Iterator[str]:
+    columns = {*LEADING_COLUMNS, *TRAILING_COLUMNS, experiment.response.column, *experiment.limits}
+    columns |= {*metrics.LEDGER, *metrics.ROUTER, *metrics.samples.METRICS}
+    columns |= {*experiment.workload.METRICS, *experiment.traffic.METRICS}
+    for place, change in _placed(experiment):
+        if isinstance(change, Factor) and change.name.lower() in map(str.lower, columns):
+            yield f"{place}: '{change.name}' is the name of a column in trials.csv. Choose another name."
 
 
 def _targets(experiment: Experiment) -> Iterator[str]:
@@ -180,8 +196,6 @@ def _targets(experiment: Experiment) -> Iterator[str]:
             first = taken.setdefault((target.kind, target.key, change.device, change.hosts), place)
             if first != place:
                 yield f"{place}: {first} sets the same {target.kind}. Keep one of them."
-        if not experiment.has_traffic and (change.device != "sensor" or any(t.traffic for t in change.all_targets)):
-            yield f"{place}: it needs traffic, and the experiment has none. Add a 'traffic' section."
 
 
 def _design(experiment: Experiment) -> Iterator[str]:
@@ -189,15 +203,23 @@ def _design(experiment: Experiment) -> Iterator[str]:
         try:
             _combination(experiment, entry)
         except LookupError:
-            yield f"design.exclude[{index}]: {entry!r} names a factor or a level that the experiment does not have."
+            yield (
+                f"design.exclude[{index}]: {entry!r} names a factor or a level that the experiment does not have. "
+                f"Give a code such as AB, or levels of {', '.join(factor.name for factor in experiment.factors)}."
+            )
     for name, bounds in experiment.limits.items():
         if bounds.min is None and bounds.max is None:
             yield f"limits.{name}: it limits nothing. Give min or max."
+        elif bounds.min is not None and bounds.max is not None and bounds.min > bounds.max:
+            yield f"limits.{name}: min is above max. Swap them."
 
 
 def _section_levels(experiment: Experiment) -> Iterator[str]:
     """Every level that goes into the workload or the traffic must be one that it takes."""
     for place, change in _placed(experiment):
+        if not experiment.has_traffic and (change.device != "sensor" or any(t.traffic for t in change.all_targets)):
+            yield f"{place}: it needs traffic, and the experiment has none. Add a 'traffic' section."
+            continue
         if not any(target.option or target.traffic for target in change.all_targets):
             continue
         if isinstance(change, Control):

@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr, TypeAdapter, field_validator
 
 from factorbench.analysis.study import Goal, Level, Levels
 from factorbench.experiment.factors import Change, Control, Factor
-from factorbench.fields import AnyLevel, Count, LocalFile, Positive, Real, Section, Whole, suggestion
+from factorbench.fields import AnyLevel, Count, LocalFile, Positive, Real, Section, Whole, as_switch, suggestion
 from factorbench.traffic import AnyTraffic
 from factorbench.traffic.base import NoTraffic, Traffic
 from factorbench.workloads import AnyWorkload
@@ -32,7 +32,7 @@ class Response(Section):
     per: str | None = None
     """A metric to divide it by, such as `power_w_mean`."""
 
-    @field_validator("goal", mode="before")
+    @field_validator("goal", mode="before", json_schema_input_type=Literal[Goal, "minimise", "maximise"])
     @classmethod
     def _either_spelling(cls, goal: object) -> object:
         return goal.lower().replace("ise", "ize") if isinstance(goal, str) else goal
@@ -50,7 +50,7 @@ class Design(Section):
     exclude: tuple[dict[str, AnyLevel] | str, ...] = ()
     """Combinations never to run or advise: levels by factor name, or a code such as `AB` for both high."""
 
-    @field_validator("resolution", mode="before")
+    @field_validator("resolution", mode="before", json_schema_input_type=int | str | None)
     @classmethod
     def _roman(cls, resolution: object) -> object:
         numerals = {"III": 3, "IV": 4, "V": 5, "VI": 6, "VII": 7}
@@ -86,6 +86,11 @@ class Recovery(Section):
     """Seconds by which a device's answer may be late before the device counts as lost."""
     power_cycle: LocalFile | None = None
     """Ansible tasks that restart a lost sensor. They should be delegated to a host that can."""
+
+    @property
+    def task_timeout(self) -> int:
+        """Seconds for each of the user's own tasks, so that one on a hung device cannot hold up the run."""
+        return round(self.wait + self.silence) + 1
 
 
 class Experiment(Section):
@@ -153,7 +158,7 @@ class Experiment(Section):
     @classmethod
     def _switched(cls, search: Any) -> Any:
         if isinstance(search, bool | str):
-            return {} if TypeAdapter(bool).validate_python(search) else None
+            return {} if as_switch(search) else None
         return search
 
     @property

@@ -10,6 +10,7 @@ from factorbench.errors import FactorbenchError
 MAX_BYTES = 2**20
 _MAX_NODES = 100_000
 _TEXT = "tag:yaml.org,2002:str"
+_INTEGER = "tag:yaml.org,2002:int"
 _LEVEL_KEYS = ("low", "high", "levels", "value")
 # YAML 1.1 reads these as booleans, as octal, hex, binary or base-60 numbers, and as dates.
 _SURPRISING = re.compile(r"(?i)on|off|yes|no|[-+]?0[\dxb_].*|\d+(:\d+)+(\.\d*)?|\d{4}-\d\d?-\d\d?.*")
@@ -42,6 +43,11 @@ def outline(text: str, source: str) -> yaml.Node:
     raise FactorbenchError(f"{source}: its aliases expand to more than {_MAX_NODES:,} values, which is the limit.")
 
 
+def anchored_keys(text: str) -> set[str]:
+    """The top-level keys that hold an anchor, and so are of use without any template."""
+    return set(re.findall(r"(?m)^(\w+): +&", text))
+
+
 def _check_keys(node: yaml.MappingNode, source: str) -> None:
     seen = set()
     for key, _ in node.value:
@@ -56,6 +62,7 @@ def _check_keys(node: yaml.MappingNode, source: str) -> None:
 def with_levels_as_typed(values: dict[str, Any], root: yaml.Node, source: str) -> dict[str, Any]:
     """`values` with levels such as `off`, `010` and `1:30` kept as the texts that were typed."""
     typed = dict(values)
+    _refuse_octal(root, source)
     sections = _entries(root)
     for section in ("factors", "controls"):
         if isinstance(sections.get(section), yaml.SequenceNode):
@@ -69,7 +76,24 @@ def with_levels_as_typed(values: dict[str, Any], root: yaml.Node, source: str) -
 
 
 def _entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
-    return {key.value: value for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
+    """A mapping's values by key, with those that `<<` merges in."""
+    own = {key.value: value for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
+    merged = own.pop("<<", None)
+    for other in merged.value if isinstance(merged, yaml.SequenceNode) else filter(None, [merged]):
+        own = _entries(other) | own
+    return own
+
+
+def _refuse_octal(node: yaml.Node, source: str) -> None:
+    """Outside levels, where 010 is kept as a text, it can only be a slip."""
+    if isinstance(node, yaml.ScalarNode) and node.tag == _INTEGER and re.fullmatch(r"0+[1-7][0-7]+", node.value):
+        raise FactorbenchError(
+            f"{source}: line {node.start_mark.line + 1}: YAML reads {node.value} as {int(node.value, 8)}. "
+            "Drop the leading zero, or quote it."
+        )
+    children = [child for key, child in _entries(node).items() if key not in (*_LEVEL_KEYS, "exclude")]
+    for child in node.value if isinstance(node, yaml.SequenceNode) else children:
+        _refuse_octal(child, source)
 
 
 def _change_as_typed(change: Any, node: yaml.Node, place: str) -> Any:

@@ -1,0 +1,70 @@
+"""Which variables are secret, and keeping their values out of a text."""
+
+import functools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+# Nothing public tells which file a variable came from.
+from ansible._internal._datatag._tags import Origin
+from ansible.parsing.vault import VaultHelper, is_encrypted_file
+
+MASK = "[secret]"
+SHORTEST = 4
+"""Hiding a shorter text would garble every message."""
+
+_PIECE = 8
+_SECRET_NAME = re.compile(
+    r"(?i)(^|[_.-])(pass|passwd|password|passphrase|psk|secrets?|tokens?|credentials?|vault|(api|access|private)_?key)"
+    r"($|[_.-])(?!(.*_)?(file|path)$)"
+)
+# Elsewhere a number is a count, as in `token_limit`.
+_NUMERIC_SECRET_NAME = re.compile(r"(?i)(^ansible_.*pass|passwd|password)$")
+
+
+@functools.cache
+def _is_vault(file: str) -> bool:
+    if not Path(file).is_file():
+        return False
+    with Path(file).open("rb") as content:
+        return bool(is_encrypted_file(content))
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    if VaultHelper.get_ciphertext(value, with_tags=False):
+        return True
+    if not isinstance(value, str):
+        return isinstance(value, int) and bool(_NUMERIC_SECRET_NAME.search(name))
+    origin = Origin.get_tag(value)
+    return bool(_SECRET_NAME.search(name) or (origin and origin.path and _is_vault(origin.path)))
+
+
+def secret_parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The secrets in an untemplated variable, by dotted name."""
+    if isinstance(value, Mapping | list):
+        for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from secret_parts(f"{name}.{key}", part)
+    elif _is_secret(name, value):
+        yield name, value
+
+
+def masked(name: str, value: Any, secrets: Mapping[str, str]) -> Any:
+    """The variable with the mask in place of the parts that `secrets` names."""
+    if isinstance(value, Mapping):
+        return {key: masked(f"{name}.{key}", part, secrets) for key, part in value.items()}
+    if isinstance(value, list):
+        return [masked(f"{name}.{index}", part, secrets) for index, part in enumerate(value)]
+    return MASK if name in secrets else value
+
+
+def hide(text: str, secrets: Iterable[str]) -> str:
+    """Pieces of a secret are hidden too, since a program's output gets cut, quoted and joined into one line."""
+    pieces = {secret[at : at + _PIECE] for secret in secrets for at in range(max(1, len(secret) - _PIECE + 1))}
+    hidden: set[int] = set()
+    for piece in (piece for piece in pieces if piece in text):
+        for match in re.finditer(f"(?={re.escape(piece)})", text):
+            hidden.update(range(match.start(), match.start() + len(piece)))
+    stretches = groupby(range(len(text)), hidden.__contains__)
+    return "".join(MASK if secret else "".join(text[at] for at in places) for secret, places in stretches)
