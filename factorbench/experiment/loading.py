@@ -28,7 +28,11 @@ UNMEASURED = {"free_memory_kib": 64 * 2**20, "cpu_count": 4}
 """The variables that are measured on each sensor, with the values that stand in until it has been reached."""
 
 _OWN_VARIABLES = ("vars_file", "results_dir")
-_NESTED_KEYS = {key for kind in (Response, *WORKLOADS.values(), *TRAFFIC.values()) for key in kind.model_fields}
+_NESTED_KEYS = {
+    *Response.model_fields,
+    *(key for workload in WORKLOADS.values() for key in workload.model_fields),
+    *(key for traffic in TRAFFIC.values() for key in traffic.model_fields),
+}
 # Ansible's views of all variables, and what the results must state even if it is kept in a vault.
 _NEVER_SECRET = {"hostvars", "vars", "groups", "ansible_facts", *Experiment.model_fields, *Wiring.model_fields}
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from factorbench import metrics
+from factorbench import metrics, samples
 from factorbench.analysis import planner, study
 from factorbench.analysis.study import BASELINE_CODE, LETTERS, MAX_FACTORS, Levels, Study
 from factorbench.errors import FactorbenchError
@@ -182,7 +182,7 @@ def _names(experiment: Experiment) -> Iterator[str]:
 
 def _columns(experiment: Experiment) -> Iterator[str]:
     columns = {*LEADING_COLUMNS, *TRAILING_COLUMNS, experiment.response.column, *experiment.limits}
-    columns |= {*metrics.LEDGER, *metrics.ROUTER, *metrics.samples.METRICS}
+    columns |= {*metrics.LEDGER, *metrics.ROUTER, *samples.METRICS}
     columns |= {*experiment.workload.METRICS, *experiment.traffic.METRICS}
     for place, change in _placed(experiment):
         if isinstance(change, Factor) and change.name.lower() in map(str.lower, columns):

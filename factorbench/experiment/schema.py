@@ -87,11 +87,6 @@ class Recovery(Section):
     power_cycle: LocalFile | None = None
     """Ansible tasks that restart a lost sensor. They should be delegated to a host that can."""
 
-    @property
-    def task_timeout(self) -> int:
-        """Seconds for each of the user's own tasks, so that one on a hung device cannot hold up the run."""
-        return round(self.wait + self.silence) + 1
-
 
 class Experiment(Section):
     experiment: str = Field(pattern=r"^\w[\w .+-]{0,99}$")

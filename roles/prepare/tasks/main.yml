@@ -1,4 +1,8 @@
 ---
+- name: Check that this Ansible can run factorbench
+  factorbench.bench.check_environment:
+  run_once: true
+
 - name: Find the programs that the experiment needs
   factorbench.bench.describe:
   register: __prepare_needs
