@@ -195,4 +195,4 @@ class RunFolder:
 
 def runs_of(experiment_folder: Path) -> list[RunFolder]:
     """Newest first."""
-    return [RunFolder(file.parent) for file in sorted(experiment_folder.glob("*/experiment.json"), reverse=True)]
+    return [RunFolder(file.parent) for file in sorted(experiment_folder.glob("[!.]*/experiment.json"), reverse=True)]

@@ -103,11 +103,15 @@ def _needs_root(sensor: Sensor) -> bool:
 
 def _take(sensor: Sensor, shell: Shell, device: Device, seat: Seat, probed: Reply) -> None:
     what = seats.title(device, seat)
+    seats.clear_other_home(shell, seat, probed, what, sensor.silence_s)
     reply = seats.claim(shell, seat, probed, what, sensor.silence_s)
     sensor.seats[device] = seat
     sensor.originals |= {(device, file): value for file, value in seats.task_records(reply).items()}
     if "unrestored" in reply:
         raise FactorbenchError(f"an earlier run left {what} changed: {reply['unrestored']}")
+    own = {target.key for change in sensor.changes for target in change.all_targets if target.tasks}
+    if foreign := seats.task_records(reply).keys() - own:
+        raise FactorbenchError(f"an earlier run left {what} changed by {min(foreign)}, which this one does not use.")
     if "restored" in reply:
         sensor.note(f"An earlier run had left settings changed on {what}. They were put back first.")
 
@@ -150,7 +154,7 @@ def _describe_sensor(sensor: Sensor, shell: Shell) -> Reply:
     sampler = Upload(SCRIPTS / "gather_stats.bash", "gather_stats.bash")
     placed = [sampler, *(replace(upload, name=f"work/{upload.name}") for upload in uploads)]
     request = upload(shell, seat, placed, "sensor", sensor.silence_s + _CHECKS_S)
-    if sensor.login_user and not any(w.CAPTURES or getattr(w, "become", False) for w in workloads):
+    if sensor.login_user and not any(getattr(w, "become", True) for w in workloads):
         request.add("give_files_to", sensor.login_user)
     commands: dict[str, Sequence[str]] = {
         program: (program, "--version") for program in experiment.traffic.sensor_programs()
@@ -213,6 +217,7 @@ def _refuse_reboot(sensor: Sensor, probed: Reply) -> None:
 def claim_support(sensor: Sensor, shell: Shell, device: Device) -> None:
     """Take the port of the sensor's generator or router."""
     host, name, interface = seats.place(device, sensor.name, sensor.wiring, local=False)
+    name = seats.resolve(shell, name, interface, sensor.silence_s)
     traffic = sensor.experiment.traffic
     request = Request().add("use_interface", interface)
     if device == "generator" and traffic.ADDRESSED:

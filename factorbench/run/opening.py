@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+import shutil
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -12,12 +14,14 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device
 from factorbench.experiment.loading import Definition
 from factorbench.experiment.schema import Experiment
+from factorbench.experiment.secrets import hide
 from factorbench.experiment.wiring import Wiring
 from factorbench.run import owner
 from factorbench.run.agent import files_under
 from factorbench.run.state import Sensor
 from factorbench.store import FORMAT_VERSION, RunFolder, read_json, runs_of, write_json
 
+_DRAFT = ".draft"
 _HASHED_BYTES = 64 * 2**20
 _INTERFACE_KINDS = ("ethtool", "promisc")
 
@@ -33,9 +37,10 @@ def load(definition: Definition, holder: str) -> Sensor:
         )
     # Without traffic the sensor's cabling has no bearing on a trial.
     cabling = wiring.model_dump(exclude={"allow_interfaces"}) if experiment.has_traffic else wiring.data_dir
-    parts = [loaded.identity, loaded.absent, cabling, [_fingerprint(file) for file in _input_files(experiment)]]
-    identity = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-    secrets = tuple(sorted(definition.secrets().values(), key=len, reverse=True))
+    files = [(file.name, _fingerprint(file)) for file in _input_files(experiment)]
+    parts = [loaded.identity, loaded.absent, cabling, files, _task_variables(definition, experiment)]
+    identity = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    secrets = tuple(definition.secrets().values())
     return Sensor(definition.host, holder, experiment, wiring, identity, secrets)
 
 
@@ -70,9 +75,19 @@ def _input_files(experiment: Experiment) -> list[Path]:
     paths = [upload.source for workload in experiment.workload_variants() for upload in workload.uploads()]
     for traffic in experiment.traffic_variants():
         paths += (value for _, value in traffic if isinstance(value, Path) and value.exists())
-    for change in experiment.changes:
-        paths += (file for target in change.all_targets if target.tasks for _, file in target.tasks)
-    return [file for path in dict.fromkeys(paths) for file in files_under(path)]
+    return [file for path in dict.fromkeys(paths + _task_files(experiment)) for file in files_under(path)]
+
+
+def _task_files(experiment: Experiment) -> list[Path]:
+    targets = (target for change in experiment.changes for target in change.all_targets)
+    return [file for target in targets if target.tasks for _, file in target.tasks]
+
+
+def _task_variables(definition: Definition, experiment: Experiment) -> dict[str, object]:
+    """What the experiment file hands to the user's tasks. A secret may change without changing a trial."""
+    words = {word for file in _task_files(experiment) for word in re.findall(r"\w+", file.read_text(errors="replace"))}
+    words -= {name.partition(".")[0] for name in definition.secrets()}
+    return {name: value for name, value in definition.user_variables().items() if name in words} if words else {}
 
 
 def _fingerprint(file: Path) -> str:
@@ -88,19 +103,47 @@ def open_run(sensors: Sequence[Sensor], definition: Definition) -> str:
     if len(names) > 1:
         raise FactorbenchError(f"{definition.source}: experiment: it differs between sensors. Give one name to all.")
     folder = definition.results_dir / names.pop()
+    _check_folder_names(sensors)
     owner.lock_folder(folder, sensors[0].owner)
+    shutil.rmtree(folder / _DRAFT, ignore_errors=True)
     resumed = next((run for run in runs_of(folder) if _resumes(run, sensors)), None)
-    run = resumed or _new_run(folder, definition)
+    run = resumed or _new_run(folder, definition, sensors)
+    _remove_drafts(run.path)
     for sensor in sensors:
         sensor.folder = run.host(sensor.name)
-        sensor.folder.samples_file(0).parent.mkdir(parents=True, exist_ok=True)
-        if not sensor.folder.frozen_file.exists():
-            write_json(sensor.folder.frozen_file, {"identity": sensor.identity})
-        sensor.folder.trials_table.mend()
-        sensor.folder.search_table.mend()
+        _enrol(run, sensor)
+        for table in (sensor.folder.trials_table, sensor.folder.search_table, sensor.folder.boots_table):
+            table.mend()
+        # The samples of a trial that never got its row.
+        sensor.folder.samples_file(len(sensor.folder.trials_table.rows()) + 1).unlink(missing_ok=True)
         sensor.done = bool(sensor.status()["finished"])
         sensor.update_status(set_aside=None)
     return f"{'Resuming' if resumed else 'Starting'} {run.path}"
+
+
+def _check_folder_names(sensors: Sequence[Sensor]) -> None:
+    run = RunFolder(Path())
+    taken = {"", run.frozen_file.name, "report.html"}
+    for sensor in sensors:
+        if (name := run.host(sensor.name).name) in taken:
+            raise FactorbenchError(
+                f"inventory: {sensor.name}: its results would go to '{name or '.'}', which is taken. Rename the host."
+            )
+        taken.add(name)
+
+
+def _remove_drafts(run: Path) -> None:
+    """What `store.write_text` leaves when it is killed."""
+    for file in run.rglob(".*.*.*"):
+        if file.suffix[1:].isdecimal():
+            file.unlink(missing_ok=True)
+
+
+def _enrol(run: RunFolder, sensor: Sensor) -> None:
+    folder = run.host(sensor.name)
+    folder.samples_file(0).parent.mkdir(parents=True, exist_ok=True)
+    if not folder.frozen_file.exists():
+        write_json(folder.frozen_file, {"identity": sensor.identity})
 
 
 def _resumes(run: RunFolder, sensors: Sequence[Sensor]) -> bool:
@@ -112,21 +155,20 @@ def _resumes(run: RunFolder, sensors: Sequence[Sensor]) -> bool:
     )
 
 
-def _new_run(folder: Path, definition: Definition) -> RunFolder:
+def _new_run(folder: Path, definition: Definition, sensors: Sequence[Sensor]) -> RunFolder:
+    """It appears whole or not at all: a run that names no sensor yet would never be resumed."""
     # In UTC, so that names sort in the order of the runs whatever the clocks do in autumn.
     while (path := folder / f"{datetime.now(UTC):%Y%m%d-%H%M%S}").exists():
         time.sleep(0.1)
-    path.mkdir()
-    run = RunFolder(path)
-    text = definition.text
-    for secret in definition.secrets().values():
-        text = text.replace(secret, "[secret]")
+    draft = RunFolder(folder / _DRAFT)
+    for sensor in sensors:
+        _enrol(draft, sensor)
     frozen = {
         "format_version": FORMAT_VERSION,
         "factorbench": version("factorbench"),
         "experiment": folder.name,
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "definition": text,
+        "definition": hide(definition.text, {secret for sensor in sensors for secret in sensor.secrets}),
     }
-    write_json(run.frozen_file, frozen)
-    return run
+    write_json(draft.frozen_file, frozen)
+    return RunFolder(draft.path.rename(path))

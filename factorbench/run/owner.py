@@ -2,10 +2,16 @@
 
 import fcntl
 import hashlib
+import os
 import socket
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from factorbench.errors import FactorbenchError
+
+LEASE_S = 1800
+"""The least time for which a silent run on another machine keeps what it holds."""
 
 _MACHINE_ID = Path("/etc/machine-id")
 
@@ -29,15 +35,20 @@ def owner_name(pid: int) -> str | None:
     return None if state == "Z" else f"{pid} {_machine()} {boot_id()} {fields[18]}"
 
 
+def _is_here(owner: str) -> bool:
+    return owner.partition(" ")[2].startswith(_machine() + " ")
+
+
 def is_gone(owner: str) -> bool:
     """Whether that run is known to be over. One from another machine loses a device only when its lease ends."""
-    pid, _, rest = owner.partition(" ")
-    return not pid.isdecimal() or (rest.startswith(_machine() + " ") and owner_name(int(pid)) != owner)
+    pid = owner.partition(" ")[0]
+    return not pid.isdecimal() or (_is_here(owner) and owner_name(int(pid)) != owner)
 
 
-def in_use(what: str, owner: str) -> FactorbenchError:
+def in_use(what: str, owner: str, if_gone: str) -> FactorbenchError:
     pid, host, *_ = [*owner.split(), ""]
-    return FactorbenchError(f"{what} is in use by another run (process {pid} on {host}). Wait for it, or end it.")
+    mend = "" if _is_here(owner) else f" If that machine is gone, the lock runs out by itself; or {if_gone}."
+    return FactorbenchError(f"{what} is in use by another run (process {pid} on {host}). Wait for it, or end it.{mend}")
 
 
 def lock_folder(folder: Path, owner: str) -> None:
@@ -45,10 +56,20 @@ def lock_folder(folder: Path, owner: str) -> None:
     with (folder / ".lock").open("a+") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         lock.seek(0)
-        if not is_gone(holder := lock.read()):
-            raise FactorbenchError(f"{in_use(str(folder), holder)} If that machine is gone, remove {lock.name}.")
+        holder = lock.read()
+        if not is_gone(holder) and (_is_here(holder) or time.time() < os.fstat(lock.fileno()).st_mtime):
+            raise in_use(str(folder), holder, f"remove {lock.name}")
         lock.truncate(0)
         lock.write(owner)
+        lock.flush()
+        renew_folder(folder, LEASE_S)
+
+
+def renew_folder(folder: Path, lease_s: float) -> None:
+    """The lock's time of change is the end of its lease."""
+    end = time.time() + lease_s
+    with suppress(FileNotFoundError):
+        os.utime(folder / ".lock", (end, end))
 
 
 def unlock_folder(folder: Path) -> None:

@@ -11,7 +11,7 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.schema import SEARCHED_METRIC
 from factorbench.fields import as_text, suggestion
 from factorbench.jobs import Fault, TrialFailed
-from factorbench.run import searches
+from factorbench.run import owner, searches
 from factorbench.run.agent import Lost
 from factorbench.run.state import Sensor
 from factorbench.store import LEADING_COLUMNS, TRAILING_COLUMNS
@@ -39,6 +39,8 @@ def failing_the_trial(sensor: Sensor, *, ends_setup: bool = False) -> Iterator[N
 
 def record(sensor: Sensor, result: Mapping[str, float] | TrialFailed) -> None:
     assert sensor.visit
+    owner.renew_folder(sensor.folder.path.parents[1], sensor.seat.lease_s)
+    is_last = sensor.attempt is not None and sensor.attempt.is_last
     if label := searches.label_of(sensor, sensor.visit):
         _record_probe(sensor, label, result)
         conclude_search(sensor)
@@ -48,7 +50,9 @@ def record(sensor: Sensor, result: Mapping[str, float] | TrialFailed) -> None:
     sensor.begin()
     failure = result if isinstance(result, TrialFailed) else None
     sensor.blameless_streak = sensor.blameless_streak + 1 if failure and failure.fault.blameless else 0
-    if failure and sensor.blameless_streak >= MAX_BLAMELESS_STREAK:
+    if failure and is_last:
+        sensor.put_aside(failure.reason)
+    elif failure and sensor.blameless_streak >= MAX_BLAMELESS_STREAK:
         sensor.put_aside(f"{MAX_BLAMELESS_STREAK} trials in a row failed, whatever their levels: {failure.reason}")
 
 
@@ -124,8 +128,13 @@ def _with_response(sensor: Sensor, metrics: dict[str, float]) -> dict[str, float
     for place, name in (used | {f"limits.{name}": name for name in limits if name != response.column}).items():
         if name is None or name in metrics:
             continue
-        if not sensor.any_ok:
-            raise FactorbenchError(f"{place}: the first trial gave no number for '{name}'. {suggestion(name, metrics)}")
+        # Said once: if that trial's levels are the cause, the run could otherwise never get past them.
+        if not sensor.any_ok and not sensor.status().get("names_doubted"):
+            sensor.update_status(names_doubted=True)
+            raise FactorbenchError(
+                f"{place}: the first trial gave no number for '{name}'. {suggestion(name, metrics)} "
+                "If the name is right, run again, and such trials count as failed."
+            )
         if place.startswith("response"):
             return TrialFailed(Fault.WORKLOAD, f"the trial gave no number for '{name}'")
     if response.per and not metrics[response.per]:

@@ -13,7 +13,7 @@ from factorbench.experiment.parsing import parse_controls
 from factorbench.experiment.schema import Recovery
 from factorbench.jobs import TrialFailed
 from factorbench.run import seats
-from factorbench.run.agent import Lost, Request, Shell, ask
+from factorbench.run.agent import Lost, Request, Shell, Taken, ask
 
 _SILENCE_S = Recovery().silence
 
@@ -27,13 +27,19 @@ def _read_if_there(definition: Definition) -> None:
 def devices(definition: Definition) -> list[dict[str, str]]:
     _read_if_there(definition)
     wiring = definition.wiring()
-    kinds: tuple[Device, ...] = ("sensor", "generator", "router")
+    # Traffic is stopped first.
+    kinds: tuple[Device, ...] = ("generator", "router", "sensor")
     places = {device: seats.place(device, definition.host, wiring, local=False) for device in kinds}
     return [
         {"device": device, "host": host}
         for device, (host, _, interface) in places.items()
         if device == "sensor" or (host and interface)
     ]
+
+
+def user_variables(definition: Definition) -> dict[str, Any]:
+    """What a run hands to the user's tasks."""
+    return definition.user_variables() if _task_files(definition) else {}
 
 
 def _task_files(definition: Definition) -> dict[str, TaskFiles]:
@@ -60,20 +66,22 @@ class Errand:
         except TrialFailed as failure:
             raise FactorbenchError(f"{host}: {failure.reason}") from None
 
-    def restore(self, device: Device, undone: Sequence[dict[str, Any]] | None) -> dict[str, Any]:
+    def restore(self, device: Device, undone: Sequence[dict[str, Any]] | None, *, force: bool) -> dict[str, Any]:
         """The first call returns the user's tasks to run. The second is told of them, and fails on what is left."""
         _read_if_there(self.definition)
         host, name, interface = seats.place(device, self.definition.host, self.definition.wiring(), local=self.local)
         records: dict[str, str] = {}
         changed, troubles = False, []
-        with self._on(host):
+        # Sensors that share a port all come to put it back, and the first one does.
+        with self._on(host), suppress(Taken):
+            name = seats.resolve(self.shell, name, interface, _SILENCE_S)
             probed = seats.probe(self.shell, name, _SILENCE_S)
             for home in ("root",) if probed["uid"] == "0" else ("root", "user"):
                 if f"{home}.used" not in probed:
                     continue
                 seat = seats.seat_for(probed, host, name, interface, self.owner, need_root=home == "root")
                 what = seats.title(device, seat)
-                seats.claim(self.shell, seat, probed, what, _SILENCE_S, may_reboot=True)
+                seats.claim(self.shell, seat, probed, what, _SILENCE_S, may_reboot=True, force=force)
                 for item in undone or ():
                     request = Request(seat, with_interface=False).add("forget", "tasks", item["apply"])
                     ask(self.shell, seat, request, _SILENCE_S)
@@ -106,6 +114,7 @@ class Errand:
                 raise FactorbenchError(f"inventory: {host}: these settings need capture_interface. Add it.")
             seats.guard(probed, host, wiring, settings, *[(probed["interface"], interface)] * on_interface)
             seat = seats.seat_for(probed, host, name, interface, self.owner, need_root=bool(settings))
+            seats.clear_other_home(self.shell, seat, probed, host, _SILENCE_S)
             seats.claim(self.shell, seat, probed, host, _SILENCE_S)
             request = Request(seat)
             for setting in settings:

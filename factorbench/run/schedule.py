@@ -25,10 +25,12 @@ def schedule(sensors: Sequence[Sensor]) -> dict[str, Any]:
         for place, sensor in enumerate(group):
             sensor.turn = (place, len(group))
     longest = max(map(_longest_trial_s, sensors), default=0)
+    longest_command = max((getattr(sensor.experiment.workload, "timeout", 0) for sensor in sensors), default=0)
     for sensor in sensors:
         others = max((_slowest_start_s(other) for other in sensors if other is not sensor), default=0)
         sensor.patience_s = sending_deadline_s(longest) + others + _START_S * len(sensors) + _SLACK_S
-        lease = round(len(sensors) * sensor.patience_s + 4 * sensor.experiment.recovery.wait + sensor.seat.lease_s)
+        waits = len(sensors) * sensor.patience_s + longest_command + 4 * sensor.experiment.recovery.wait
+        lease = round(waits + sensor.seat.lease_s)
         sensor.seats = {device: replace(seat, lease_s=lease) for device, seat in sensor.seats.items()}
     calls = [
         {"host": host, "device": device, "wait": False}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from urllib.parse import quote
 
 from factorbench.errors import FactorbenchError
@@ -12,6 +13,7 @@ from factorbench.run.agent import Reply, Request, Seat, Shell, ask, ask_each
 
 RESTORE_S = 120.0
 """Putting settings back can mean links that renegotiate and swap that is read in."""
+_TAKE_OVER = "run playbooks/restore.yml with -e restore_take_over=true"
 
 
 def place(device: Device, sensor: str, wiring: Wiring, *, local: bool) -> tuple[str, str, str]:
@@ -23,7 +25,18 @@ def place(device: Device, sensor: str, wiring: Wiring, *, local: bool) -> tuple[
         "generator": (wiring.generator, wiring.send_interface),
         "router": (wiring.router, wiring.router_interface),
     }[device]
-    return host or "", f"port-{quote((interface or '').lower(), safe='')}", interface or ""
+    return host or "", _port_name(interface or ""), interface or ""
+
+
+def _port_name(interface: str) -> str:
+    return f"port-{quote(interface.lower(), safe='')}"
+
+
+def resolve(shell: Shell, name: str, interface: str, seconds: float) -> str:
+    """A port has one seat, whether the inventory gives its name or its MAC address."""
+    if name != _port_name(interface) or ":" not in interface:
+        return name
+    return _port_name(probe(shell, name, seconds, Request().add("use_interface", interface))["interface"])
 
 
 def probe(shell: Shell, name: str, seconds: float, more: Request | None = None) -> Reply:
@@ -38,12 +51,14 @@ def seat_for(probed: Reply, host: str, name: str, interface: str, holder: str, *
     return Seat(host, f"{probed[f'{home}.state']}/{name}", holder, as_root, interface)
 
 
-def claim(shell: Shell, seat: Seat, probed: Reply, what: str, seconds: float, *, may_reboot: bool = False) -> Reply:
-    """Lock the seat, and undo what an earlier run left on it."""
+def claim(
+    shell: Shell, seat: Seat, probed: Reply, what: str, seconds: float, *, may_reboot: bool = False, force: bool = False
+) -> Reply:
+    """Lock the seat, and undo what an earlier run left on it. With `force`, even if that run may be alive."""
     # A run without root has a seat of its own, so both are looked at.
     holders = [probed[key] for key in ("root.holder", "user.holder") if probed.get(key, seat.owner) != seat.owner]
-    if alive := [holder for holder in holders if not owner.is_gone(holder)]:
-        raise owner.in_use(what, alive[0])
+    if alive := [holder for holder in holders if not (force or owner.is_gone(holder))]:
+        raise owner.in_use(what, alive[0], _TAKE_OVER)
     stale = holders[0] if holders else ""
     for _ in range(2):
         request = Request().add("allow_reboot") if may_reboot else Request()
@@ -52,9 +67,21 @@ def claim(shell: Shell, seat: Seat, probed: Reply, what: str, seconds: float, *,
         stale = reply.get("holder", "")
         if not stale:
             return reply
-        if not owner.is_gone(stale):
+        if not (force or owner.is_gone(stale)):
             break
-    raise owner.in_use(what, stale)
+    raise owner.in_use(what, stale, _TAKE_OVER)
+
+
+def clear_other_home(shell: Shell, seat: Seat, probed: Reply, what: str, seconds: float) -> None:
+    """Undo what a run with root left, before a run without; or the reverse. Its changes would pass for originals."""
+    for home in ("root", "user"):
+        folder = f"{probed[f'{home}.state']}/{seat.folder.rpartition('/')[2]}"
+        ours = folder == seat.folder or probed.get(f"{home}.holder") == seat.owner
+        if f"{home}.used" in probed and probed["uid"] != "0" and not ours:
+            other = replace(seat, folder=folder, as_root=home == "root")
+            claim(shell, other, probed, what, seconds)
+            if troubles := unrestored(leave(shell, other, seconds), what):
+                raise FactorbenchError(" ".join(["An earlier run left changes.", *troubles]))
 
 
 def leave(shell: Shell, seat: Seat, seconds: float) -> Reply:
@@ -67,7 +94,8 @@ def title(device: Device, seat: Seat) -> str:
 
 def unrestored(reply: Reply, what: str) -> list[str]:
     return [f"{what}: {line}" for line in reply.get("unrestored", "").splitlines()] + [
-        f"{what}: what {file} changed is not back at {value}. Run playbooks/restore.yml with that experiment's file."
+        f"{what}: what {file} changed is not back at {value}. Run playbooks/restore.yml with that experiment's file, "
+        "and that task file in its old place."
         for file, value in task_records(reply).items()
     ]
 
@@ -80,7 +108,9 @@ def task_records(reply: Reply) -> dict[str, str]:
 
 def guard(probed: Reply, host: str, wiring: Wiring, settings: Iterable[Setting], *used: tuple[str, str]) -> None:
     """Refuse to use or reconfigure a management interface. `used` pairs a name with the inventory's word for it."""
-    named = [(part, part) for s in settings if s.kind in ("file", "sysctl") for part in re.split(r"[./]", s.key)]
+    # In a sysctl's name, a slash may stand for the dot in an interface's.
+    paths = [f".{setting.key.replace('/', '.')}." for setting in settings if setting.kind in ("file", "sysctl")]
+    named = [(name, name) for name in probed["management"].split() if any(f".{name}." in path for path in paths)]
     for name, given in (*used, *named):
         if name in probed["management"].split() and not {name, given} & set(wiring.allow_interfaces):
             raise FactorbenchError(

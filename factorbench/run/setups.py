@@ -97,12 +97,12 @@ def reboot_and_apply(sensor: Sensor, shell: Shell) -> None:
 
 
 def _boot_id(sensor: Sensor, shell: Shell, seconds: float) -> str:
-    return ask_each(shell, [Request().add("boot_id")], as_root=sensor.seat.as_root, seconds=seconds)[0]["boot_id"]
+    return ask_each(shell, [Request().add("boot_id")], as_root=False, seconds=seconds)[0]["boot_id"]
 
 
-def await_sensor(sensor: Sensor, shell: Shell, unless_boot_id: str | None = None) -> str:
-    """Wait until the sensor answers, and return its boot id. Raises `Lost` after `recovery.wait`."""
-    wait = sensor.experiment.recovery.wait
+def await_sensor(sensor: Sensor, shell: Shell, unless_boot_id: str | None = None, wait: float = 0) -> str:
+    """Wait until the shell's host answers, and return its boot id. Raises `Lost` after `wait`, or `recovery.wait`."""
+    wait = wait or sensor.experiment.recovery.wait
     end = time.monotonic() + wait
     while (left := end - time.monotonic()) > 0:
         with suppress(Lost):
@@ -124,9 +124,15 @@ def _apply(sensor: Sensor, shell: Shell, request: Request) -> Reply:
     if experiment.has_traffic:
         request.add("await_link")
     reply = ask(shell, sensor.seat, request, sensor.silence_s + (RESTORE_S if _may_be_slow(settings) else 0))
-    sensor.interface = reply.get("interface", "")
+    sensor.interface, sensor.boot_id = reply.get("interface", ""), reply["boot_id"]
     note_read_back(sensor, reply, settings)
     return reply
+
+
+def check_boot(sensor: Sensor, reply: Reply) -> None:
+    """A sensor can reboot between two requests with no connection failing, and has then lost its set-up."""
+    if reply["boot_id"] != sensor.boot_id:
+        raise Lost("it rebooted")
 
 
 def _may_be_slow(settings: Iterable[tuple[Control | Factor, Setting]]) -> bool:

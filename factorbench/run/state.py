@@ -15,14 +15,16 @@ from urllib.parse import quote
 from factorbench.analysis.rate_search import Probe
 from factorbench.analysis.study import Level, Levels, Setup
 from factorbench.experiment.factors import Control, Device, Factor, Setting
-from factorbench.experiment.loading import MASK
 from factorbench.experiment.schema import Experiment
+from factorbench.experiment.secrets import hide
 from factorbench.experiment.wiring import Wiring
 from factorbench.jobs import Job, TrialFailed
 from factorbench.run.agent import Seat
 from factorbench.store import HostFolder, read_json, write_json
 from factorbench.traffic.base import Port, Stock, Traffic
 from factorbench.workloads.base import Site
+
+_ROOM_BYTES = 2**19
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Attempt:
     sending: Job | None = None
     counts: dict[str, float] = field(default_factory=dict)
     failure: TrialFailed | None = None
+    is_last: bool = False
+    """Its generator or router is gone, so the sensor is set aside after it."""
 
 
 @dataclass
@@ -86,6 +90,8 @@ class Sensor:
     trials_to_go: int = 0
     held: dict[str, Level] = field(default_factory=dict)
     """The present set-up's levels, as the devices have them."""
+    boot_id: str = ""
+    """Of the boot in which the present set-up was made."""
     attempt: Attempt | None = None
     trials: int = 0
     trials_left: int = 0
@@ -137,9 +143,7 @@ class Sensor:
 
     def public(self, text: str) -> str:
         """One printable line, with no secret in it."""
-        for secret in self.secrets:
-            text = text.replace(secret, MASK)
-        return "".join(c if c.isprintable() else " " for c in text).strip()
+        return "".join(c if c.isprintable() else " " for c in hide(text, self.secrets)).strip()
 
     def say(self, text: str) -> None:
         self.lines.append(self.public(text))
@@ -174,12 +178,16 @@ class Memory:
         return self.folder / f"factorbench-{quote(name, safe='')}"
 
     def keep(self, sensor: Sensor) -> None:
-        draft = self.folder / f"draft-{self._file(sensor.name).name}"
-        draft.write_bytes(pickle.dumps(sensor))
-        draft.replace(self._file(sensor.name))
+        """Written over room that was taken at the start, so that devices can be put back when the disk is full."""
+        file = self._file(sensor.name)
+        if not file.exists():
+            file.write_bytes(bytes(_ROOM_BYTES))
+        with file.open("r+b") as room:
+            room.write(pickle.dumps(sensor))
 
     def recall(self, name: str) -> Sensor:
-        sensor: Sensor = pickle.loads(self._file(name).read_bytes())
+        with self._file(name).open("rb") as room:
+            sensor: Sensor = pickle.load(room)
         return sensor
 
     @contextmanager

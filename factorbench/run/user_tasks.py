@@ -42,12 +42,14 @@ def to_apply(sensor: Sensor, *, before_reboot: bool = False) -> list[dict[str, A
     ]
 
 
-def to_restore(sensor: Sensor) -> list[dict[str, Any]]:
+def to_restore(sensor: Sensor, *, opening: bool) -> list[dict[str, Any]]:
     """Only files that the experiment names are run: a device's record never chooses what the control host runs."""
     return [
         _item(sensor, change, files, level=json.loads(sensor.originals[key]), then="forget")
         for change, files in reversed(list(_all(sensor)))
         if (key := (change.device, str(files.apply))) in sensor.originals and not sensor.lost
+        # Until a reboot it would still read as changed, and that would be saved as the original.
+        if not (opening and change.reboot)
     ]
 
 

@@ -19,5 +19,7 @@ class ActionModule(Step):
         return {
             "supports": [{"device": d, "host": hosts[d]} for d in opening.supporting_devices(sensor.experiment)],
             "power_cycle": str(sensor.experiment.recovery.power_cycle or ""),
+            # For each of the user's own tasks, so that one on a hung device cannot hold up the run.
+            "task_timeout": round(sensor.experiment.recovery.wait + sensor.silence_s) + 1,
             "ansible_facts": definition.user_variables() if runs_user_tasks else {},
         }

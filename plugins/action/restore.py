@@ -8,6 +8,7 @@ from factorbench.run import restoring
 class ActionModule(Step):
     def perform(self) -> Result:
         if self.arguments.get("wiring"):
-            return {"devices": restoring.devices(self.definition())}
+            definition = self.definition()
+            return {"devices": restoring.devices(definition), "ansible_facts": restoring.user_variables(definition)}
         errand = restoring.Errand(self.shell, self.definition(), self.owner, self.is_local, self.lines)
-        return errand.restore(self.arguments["device"], self.arguments.get("undone"))
+        return errand.restore(self.arguments["device"], self.arguments.get("undone"), force=self.arguments["force"])

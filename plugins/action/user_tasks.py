@@ -9,4 +9,5 @@ class ActionModule(Step):
     def perform(self) -> Result:
         sensor = self.memory.recall(self.host)
         opening = self.arguments["stage"] == "opening"
-        return {"tasks": user_tasks.to_restore(sensor) + (user_tasks.to_save(sensor) if opening else [])}
+        saves = user_tasks.to_save(sensor) if opening else []
+        return {"tasks": user_tasks.to_restore(sensor, opening=opening) + saves}

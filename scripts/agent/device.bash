@@ -12,14 +12,21 @@ with_lower_interfaces() {
     for lower in /sys/class/net/"$1"/lower_*; do with_lower_interfaces "${lower##*/lower_}"; done
 }
 
-# The interfaces that carry a default route or this SSH session, with the ports under them.
+with_upper_interfaces() {
+    local upper
+    echo "$1"
+    for upper in /sys/class/net/"$1"/upper_*; do with_upper_interfaces "${upper##*/upper_}"; done
+}
+
+# The interfaces that carry a default route or this SSH session, with the ports under them and the VLANs on those.
 management_interfaces() {
     local name
     {
-        { ip -o route show default && ip -o -6 route show default; } 2>/dev/null | grep -v unreachable |
+        { ip -o route show default table all && ip -o -6 route show default table all; } 2>/dev/null | grep -v unreachable |
             grep -o ' dev [^ ]*' | cut -c 6-
         [[ ${SSH_CONNECTION-} ]] && interface_towards "${SSH_CONNECTION%%[ %]*}"
-    } | while read -r name; do with_lower_interfaces "$name"; done
+    } | while read -r name; do with_lower_interfaces "$name"; done |
+        while read -r name; do with_upper_interfaces "$name"; done
 }
 
 # Asked as the login user, before anything is written: sudo would hide the SSH session and the user's own folder.

@@ -51,9 +51,25 @@ end_strays() { # FOLDER
     done < <(grep -lszxF -- "FACTORBENCH_JOB=$1" /proc/[0-9]*/environ)
 }
 
+# Ends a command that would fill the disk with its output. A file's offset can be read with no new process.
+watch_output() { # FOLDER PID DESCRIPTOR...
+    local descriptor bytes total=0
+    while ((total <= 64 << 20)); do
+        nap 0.25
+        total=0
+        for descriptor in "${@:3}"; do
+            read -r _ bytes <"/proc/self/fdinfo/$descriptor"
+            ((total += bytes))
+        done
+    done
+    : >"$1/flooded"
+    kill -KILL -- "-$2"
+}
+
 supervise() { # FOLDER DEADLINE FLAGS COMMAND...
-    local folder=$1 deadline=$2 flags=$3 pid timer status holder own
+    local folder=$1 deadline=$2 flags=$3 pid timer status holder own out err
     shift 3
+    exec {out}>"$folder/stdout" {err}>"$folder/stderr"
     set -m
     (
         [[ $flags == *quota* && ${FACTORBENCH_CGROUP-} ]] && echo "$BASHPID" >"$FACTORBENCH_CGROUP/cgroup.procs"
@@ -61,9 +77,10 @@ supervise() { # FOLDER DEADLINE FLAGS COMMAND...
         [[ $flags == *urgent* ]] && ((EUID == 0)) && own=$BASHPID && renice -n -10 -p "$own" &>/dev/null
         export FACTORBENCH_JOB=$folder
         "$@"
-    ) >"$folder/stdout" 2>"$folder/stderr" &
+    ) 1>&"$out" 2>&"$err" {out}>&- {err}>&- &
     pid=$!
     (
+        if [[ $flags == *shell* ]]; then watch_output "$folder" "$pid" "$out" "$err" & fi
         nap "$deadline"
         : >"$folder/expired"
         kill -TERM -- "-$pid"
@@ -118,10 +135,16 @@ start_job() { # NAME DEADLINE FLAGS COMMAND...
 }
 
 job_is_settled() { # NAME PATTERN; succeeds once it is ready or has ended
-    local line stream
+    local line stream lines
+    # shellcheck disable=SC2094  # It is only read.
     for stream in stderr stdout; do
-        while IFS= read -r line || [[ $line ]]; do
+        lines=0
+        while IFS= read -r -n 4096 line || [[ $line ]]; do
             [[ $line =~ $2 ]] && ready=1 && return
+            # bash saves a process on a few lines, and would take minutes over millions.
+            ((++lines < 200 && ${#line} < 4096)) && continue
+            grep -qaE -- "$2" "$seat/jobs/$1/$stream" && ready=1 && return
+            break
         done <"$seat/jobs/$1/$stream"
     done 2>/dev/null
     job_ended "$1"
@@ -157,6 +180,7 @@ report_job() { # NAME [BYTES]
     put "$1.status" "$status"
     [[ -e $folder/stopping ]] && put "$1.stopped" 1
     [[ -e $folder/expired ]] && put "$1.expired" 1
+    [[ -e $folder/flooded ]] && put "$1.flooded" 1
     put_file "$1.stdout" "$folder/stdout" "${2-}"
     put_file "$1.stderr" "$folder/stderr"
 }

@@ -9,17 +9,29 @@ renew() { # OWNER LEASE_SECONDS
     printf '%s\n' "$((now + $2))" 1<>"$seat/expires"
     owner=$1
     mark_process "$seat/request" "$BASHPID"
+    boot_id
+}
+
+# Makes the seat's folder and locks it, on the descriptor in `guard`.
+lock_seat() {
+    local try
+    # Whoever leaves a seat removes its folder, maybe while this waits for it.
+    for try in 1 2 3; do
+        { mkdir -p -- "$seat" && exec {guard}<"$seat"; } || continue
+        flock "$guard"
+        [[ $seat -ef /proc/self/fd/$guard ]] && return
+        exec {guard}<&-
+    done 2>/dev/null
+    fail disk "cannot make the folder $seat: its disk is full or read-only"
 }
 
 # Takes the seat if it is free, ours already, past its lease, or held by STALE_OWNER. Otherwise reports the holder.
 claim() { # SEAT OWNER LEASE_SECONDS STALE_OWNER
     local holder='' expires=0 guard pid
     seat=$1
-    mkdir -p -- "$seat" || fail disk "cannot make the folder $seat"
-    [[ -O ${seat%/*} && -O $seat && ! $(find "${seat%/*}" "$seat" -maxdepth 0 -perm /022) ]] ||
+    lock_seat
+    [[ -O ${seat%/*} && -O $seat && ! $(find -H "${seat%/*}" "$seat" -maxdepth 0 -perm /022) ]] ||
         fail setting "others can write to ${seat%/*}, so nothing in it can be trusted. Remove it, or mend its owner and mode"
-    exec {guard}<"$seat"
-    flock "$guard"
     [[ -e $seat/owner ]] && read -r holder <"$seat/owner"
     [[ -e $seat/expires ]] && read -r expires <"$seat/expires"
     if [[ $holder && $holder != "$2" && $holder != "$4" ]] && (($(printf '%(%s)T' -1) < expires)); then
@@ -28,14 +40,17 @@ claim() { # SEAT OWNER LEASE_SECONDS STALE_OWNER
     fi
     if [[ $holder != "$2" ]]; then
         # The last request of a killed run may still be at work.
+        rm -f -- "$seat/owner"
         marked_process "$seat/request" && kill -KILL "$pid"
-        printf '%s\n' "$2" >"$seat/owner" || fail disk "cannot write to $seat: its disk is full"
-        clear_trial
-        restore_settings
-        rm -rf -- "$seat/files"
+        # Nothing is written before this, since that run may have filled the disk.
+        put_back
     fi
-    mkdir -p -- "$seat/files/work"
-    renew "$2" "$3"
+    # Synced, so that the seat is still ours after a crash of the device.
+    if ! { renew "$2" "$3" && printf '%s\n' "$2" 1<>"$seat/owner" && mkdir -p -- "$seat/files/work" &&
+        sync -- "$seat/owner" "$seat"; }; then
+        vacate
+        fail disk "cannot write to $seat: its disk is full"
+    fi
     exec {guard}<&-
     report_task_records
 }
@@ -59,22 +74,33 @@ make_scratch() { # FOLDER USER
 clear_trial() {
     local folder scratch=''
     for folder in "$seat"/jobs/*; do end_job "${folder##*/}" KILL 10; done
-    [[ -e $seat/scratch ]] && IFS= read -r -d '' scratch <"$seat/scratch"
+    # A note that a crash cut short would name the folder above.
+    { [[ -e $seat/scratch ]] && IFS= read -r -d '' scratch <"$seat/scratch" && [[ $scratch == */factorbench-* ]]; } ||
+        scratch=''
     rm -rf -- "$seat/jobs" "$seat/scratch" ${scratch:+"$scratch"}
 }
 
-# Puts everything back. What could not be put back stays in the record, for the next try.
+# What could not be put back stays in the record, for the next try.
+put_back() {
+    clear_trial
+    rm -rf -- "$seat/files"
+    restore_settings
+}
+
+vacate() {
+    rm -rf -- "$seat/files" "$seat/owner" "$seat/expires" "$seat/request"
+    [[ $(ls -A -- "$seat/record" 2>/dev/null) ]] || rm -rf -- "$seat"
+    rmdir -- "${seat%/*}" 2>/dev/null || :
+}
+
 leave() { # SEAT OWNER LEASE_SECONDS
     local guard
     # Sensors that share a port all come to give it up.
     [[ -d $1 ]] && exec {guard}<"$1" && flock "$guard"
     sit "$@"
-    clear_trial
-    restore_settings
-    rm -rf -- "$seat/files" "$seat/owner" "$seat/expires" "$seat/request"
+    put_back
     report_task_records
-    [[ $(ls -A -- "$seat/record" 2>/dev/null) ]] || rm -rf -- "$seat"
-    rmdir -- "${seat%/*}" 2>/dev/null || :
+    vacate
 }
 
 write_file() { # PATH TEXT
@@ -84,7 +110,7 @@ write_file() { # PATH TEXT
 # Moves an upload into place whole. Sensors that share a port upload the same file side by side.
 settle_upload() { # DRAFT NAME MODE
     [[ $2 != */* ]] || mkdir -p -- "$seat/files/${2%/*}"
-    { chmod "$3" -- "$1" && mv -f -- "$1" "$seat/files/$2"; } || fail disk "cannot store $2 in $seat"
+    { chmod "$3" -- "$1" && sync -- "$1" && mv -f -- "$1" "$seat/files/$2"; } || fail disk "cannot store $2 in $seat"
 }
 
 give_files_to() { chown -R -- "$1" "$seat/files/work" || fail setting "cannot give the workload's files to $1"; }

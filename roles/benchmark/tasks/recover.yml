@@ -1,6 +1,14 @@
 ---
+# Cutting the power can damage a file system, so a sensor first gets the chance to come back by itself.
+- name: recover | Wait for the sensor
+  factorbench.bench.recover:
+    last_chance: "{{ __benchmark_experiment.power_cycle | length == 0 }}"
+  become: true
+  register: __benchmark_recovery
+
 - name: recover | Run the user's power cycle
-  when: __benchmark_experiment.power_cycle | length > 0
+  when: __benchmark_recovery.lost
+  timeout: "{{ __benchmark_experiment.task_timeout }}"
   ignore_unreachable: true
   block:
     - name: recover | Cycle the sensor's power
@@ -13,4 +21,5 @@
 
 - name: recover | Wait for the sensor, or set it aside
   factorbench.bench.recover:
+    last_chance: true
   become: true

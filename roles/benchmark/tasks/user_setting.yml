@@ -9,6 +9,7 @@
   delegate_to: "{{ __benchmark_setting.host }}"
   # A lost device must not leave the play. It shows as a missing reading.
   ignore_unreachable: true
+  timeout: "{{ __benchmark_experiment.task_timeout }}"
   vars:
     level: "{{ __benchmark_setting.level }}"  # noqa: var-naming[no-role-prefix]
   block:

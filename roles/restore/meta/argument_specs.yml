@@ -7,3 +7,7 @@ argument_specs:
       vars_file:
         type: str
         description: The experiment file, needed only to undo settings that its own task files made.
+      restore_take_over:
+        type: bool
+        default: false
+        description: Put a device back even though a run seems to hold it.

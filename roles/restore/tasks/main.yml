@@ -18,3 +18,9 @@
   ansible.builtin.include_role:
     name: factorbench.bench.prepare
     tasks_from: undo
+  when: inventory_hostname not in __restore_failed | default([])
+
+- name: Check that every device is back
+  ansible.builtin.fail:
+    msg: "{{ __restore_failed | join(' and ') }} may still be changed. Mend the cause, and run restore.yml again."
+  when: __restore_failed is defined

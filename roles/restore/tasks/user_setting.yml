@@ -13,5 +13,7 @@
 - name: user_setting | Check that it is back
   ansible.builtin.assert:
     that: current == __restore_setting.level
-    fail_msg: "{{ __restore_setting.apply }} was given {{ __restore_setting.level }}, and the device reads {{ current }}."
+    fail_msg: >-
+      {{ __restore_setting.apply }} was given {{ __restore_setting.level }}, and the device reads {{ current }}.
+      If the setting takes a reboot, reboot the device.
     quiet: true
