@@ -62,7 +62,9 @@ class Definition:
 
     def _place(self, variable: str, default: str) -> Path:
         given = self._value(variable, self._variables)
-        beside_inventory = Path(self._host_variables.get("inventory_dir") or ".", default)
+        # For a host given as `-i name,` Ansible's inventory_dir is the text "None".
+        folder = Path(self._host_variables.get("inventory_dir") or ".")
+        beside_inventory = (folder if folder.is_absolute() else Path()) / default
         return (Path(str(given)).expanduser() if given else beside_inventory).absolute()
 
     @property
