@@ -101,8 +101,8 @@ def test_the_users_ways_to_reach_hosts_are_kept(tmp_path, monkeypatch):
 def test_ctrl_c_says_how_to_go_on(folder):
     with folder.start("run", "-l", "here", "-e", "max_trials=100") as process:
         output = interrupt_at(process, "trial 1 ")
-    assert "the same command resumes" in output and "factorbench restore -i inventory.yml -l here" in output
-    folder.run("restore", "-i", "inventory.yml", "-l", "here")
+    assert "the same command resumes" in output and "factorbench restore -l here" in output
+    folder.run("restore", "-l", "here")
 
 
 def test_demo_refuses_what_needs_a_board(folder):
