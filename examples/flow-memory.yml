@@ -15,13 +15,14 @@ workload:
   set: {flow.hash-size: 1024, flow.prealloc: 100}
 traffic:
   type: tcpreplay
-  # More than the sensor can take, so that the packets it processes are its capacity.
-  pps: "{{ 50000 if is_virtual else line_pps_limit }}"
-  seconds: "{{ 10 if full | bool else 1 }}"
+  pps: "{{ [25000 if is_virtual else 200000, line_pps_limit | int] | min }}"
+  seconds: "{{ 10 if full | bool else 2 }}"
   size: 64
   alert_every: 0
-# See also cpu_us_per_packet, flows and flowless_packets.
-response: {metric: "{{ 'max_pps' if full | bool else 'processed_pps' }}", goal: maximize}
+# See also processed_pps, flows and flowless_packets.
+response:
+  metric: "{{ 'max_pps' if full | bool else 'cpu_us_per_packet' }}"
+  goal: "{{ 'maximize' if full | bool else 'minimize' }}"
 
 # Both are conditions, so the run is a sweep: it ends in tables and curves, not in advice.
 factors:

@@ -1,5 +1,5 @@
 ---
-# Not networking: the fastest way to run xz that still shrinks the data tenfold. make demo EXAMPLE=own-workload
+# Not networking: the fastest way to run xz that still shrinks the data 20-fold. make demo EXAMPLE=own-workload
 experiment: own-workload
 workload:
   type: command
@@ -15,7 +15,7 @@ workload:
       awk '{ printf "{\"mb_per_s\": %f, \"ratio\": %f}\n", 1000 * $1 / $3, $1 / $2 }'
 response: {metric: mb_per_s, goal: maximize}
 limits:
-  ratio: {min: 10}
+  ratio: {min: 20}
 factors:
   - {name: level, low: 6, high: 3, min: 0, max: 9}
   - {name: threads, low: 1, high: 2, max: 4}

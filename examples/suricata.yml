@@ -19,13 +19,14 @@ workload:
   type: suricata
   rules: "{{ rules }}"
   rule_count: "{{ none if rules else 2000 }}"
-  builtin_rules: true  # One of them matches every 1000th generated packet, which gives missed_alerts.
+  builtin_rules: true  # One of them matches every 100th generated packet, which gives missed_alerts.
   threshold: "{{ threshold }}"
   drain: "{{ 5 if full | bool else 0.5 }}"  # A long wait after a short trial would make any large buffer look fast.
 traffic:
   type: tcpreplay
   netmap: "{{ netmap | default(false) | bool }}"
   pcap: "{{ pcap }}"
+  alert_every: 100
   pps: "{{ 'inherited' if inherit else [20000 if is_virtual else 160000, line_pps_limit | int] | min }}"
   seconds: "{{ none if pcap else 90 if full | bool else 1 if is_virtual else 10 }}"
 # The study judged by kernel_drops, which misses packets that are still in a ring when Suricata stops.
@@ -64,6 +65,6 @@ controls:
 replicates: "{{ 4 if full | bool else 2 }}"
 repeats: "{{ 8 if full | bool else 1 }}"
 max_rounds: "{{ 4 if full | bool else 1 }}"
-max_trials: "{{ none if full | bool else 26 }}"
+max_trials: "{{ none if full | bool else 24 }}"
 reset: "{{ 'reboot' if full | bool and 'lab' not in group_names else 'restore' }}"
 rate_search: "{{ full | bool }}"

@@ -65,6 +65,7 @@ class Suricata(Workload):
     METRICS = {  # noqa: RUF012
         "alerts": "alerts that Suricata had logged when it was stopped",
         "missed_alerts": "alerts_sent, less the alerts of the built-in rule that matches them",
+        "maybe_queued": "packets not counted as processed because autofp's queues may have held them at the stop",
         "flows": "flows that Suricata began to track; one that was evicted and came back counts again",
         "flows_evicted": "live flows that were thrown out to make room for others",
         "flowless_packets": "packets for which no flow could be had under the memory limit",
@@ -178,8 +179,9 @@ class Suricata(Workload):
             raise TrialFailed(Fault.WORKLOAD, f"Suricata left no counters: {output.last_words}") from None
         if not metrics["rules_loaded"]:
             raise TrialFailed(Fault.WORKLOAD, "Suricata loaded no rule. Check the rule files with suricata -T.")
-        if sent.get("drain_s", 0) > _STILL_BUSY * self.drain:
-            metrics["processed"] = max(0, metrics["processed"] - self._queue_capacity(stop["capture_threads"]))
+        busy = sent.get("drain_s", 0) > _STILL_BUSY * self.drain
+        metrics["maybe_queued"] = min(metrics["processed"], self._queue_capacity(stop["capture_threads"]) * busy)
+        metrics["processed"] -= metrics["maybe_queued"]
         if "alerts_sent" in sent and _OWN_RULES in self._rule_files:
             metrics["missed_alerts"] = max(0, sent["alerts_sent"] - stop["marked"])
         return metrics

@@ -61,8 +61,8 @@ def test_it_is_ready_only_when_its_sockets_are_open(version, line):
 def test_queues_that_exit_works_off_are_not_counted_as_processed():
     output = recorded("8.0.7", **{"stop.json": '{"alerts": 1, "marked": 1, "capture_threads": 2}'})
     workload = Suricata(runmode="autofp", max_pending_packets=3000, drain=2)
-    assert workload.metrics(output, {"drain_s": 0.4})["processed"] == 6828
-    assert workload.metrics(output, {"drain_s": 2.0})["processed"] == 6828 - 2 * 3000
+    assert workload.metrics(output, {"drain_s": 0.4}).items() >= {"processed": 6828, "maybe_queued": 0}.items()
+    assert workload.metrics(output, {"drain_s": 2.0}).items() >= {"processed": 828, "maybe_queued": 6000}.items()
 
 
 @pytest.mark.parametrize("left", ["", "{", '{"stats": {}}'])
