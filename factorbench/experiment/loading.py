@@ -34,7 +34,7 @@ _NESTED_KEYS = {
     *(key for traffic in TRAFFIC.values() for key in traffic.model_fields),
 }
 # Ansible's views of all variables, and what the results must state even if it is kept in a vault.
-_NEVER_SECRET = {"hostvars", "vars", "groups", "ansible_facts", *Experiment.model_fields, *Wiring.model_fields}
+_NEVER_SECRET = {"hostvars", "vars", "groups", "ansible_facts", *Wiring.model_fields}
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,8 @@ class Definition:
         """What is vaulted, or has a name that says it is secret, by dotted name."""
         variables, found = self._variables, {}
         for variable in variables.keys() - _NEVER_SECRET:
-            for name, part in secret_parts(str(variable), variables[variable]):
+            only_tagged = variable in Experiment.model_fields
+            for name, part in secret_parts(str(variable), variables[variable], only_tagged=only_tagged):
                 with suppress(FactorbenchError):
                     if len(value := str(self._value(name, variables | {name: part}))) >= SHORTEST:
                         found[name] = value

@@ -33,20 +33,18 @@ def _is_vault(file: str) -> bool:
 
 
 def _is_secret(name: str, value: Any) -> bool:
-    if VaultHelper.get_ciphertext(value, with_tags=False):
-        return True
     if not isinstance(value, str):
         return isinstance(value, int) and bool(_NUMERIC_SECRET_NAME.search(name))
     origin = Origin.get_tag(value)
     return bool(_SECRET_NAME.search(name) or (origin and origin.path and _is_vault(origin.path)))
 
 
-def secret_parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The secrets in an untemplated variable, by dotted name."""
+def secret_parts(name: str, value: Any, *, only_tagged: bool) -> Iterator[tuple[str, Any]]:
+    """The secrets in an untemplated variable, by dotted name. With `only_tagged`, just those written as `!vault`."""
     if isinstance(value, Mapping | list):
         for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from secret_parts(f"{name}.{key}", part)
-    elif _is_secret(name, value):
+            yield from secret_parts(f"{name}.{key}", part, only_tagged=only_tagged)
+    elif VaultHelper.get_ciphertext(value, with_tags=False) or (not only_tagged and _is_secret(name, value)):
         yield name, value
 
 

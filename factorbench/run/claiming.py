@@ -36,7 +36,7 @@ def claim_sensor(sensor: Sensor, shell: Shell, definition: Definition, *, local:
     for index, path in enumerate(files):
         request.add("probe_writable", f"writable.{index}", path)
     probed = seats.probe(shell, name, sensor.silence_s, request)
-    sensor.virtual = probed.get("virtual")
+    sensor.virtual, sensor.session_source = probed.get("virtual"), probed["session_source"]
     used = [(probed["interface"], interface)] if "interface" in probed else []
     seats.guard(probed, host, sensor.wiring, (setting for _, setting in _all_settings(sensor, "sensor")), *used)
     need_root = _needs_root(sensor) or any(f"writable.{index}" not in probed for index in range(len(files)))
@@ -219,7 +219,7 @@ def claim_support(sensor: Sensor, shell: Shell, device: Device) -> None:
     host, name, interface = seats.place(device, sensor.name, sensor.wiring, local=False)
     name = seats.resolve(shell, name, interface, sensor.silence_s)
     traffic = sensor.experiment.traffic
-    request = Request().add("use_interface", interface)
+    request = Request().add("use_interface", interface).add("guard_session_from", sensor.session_source)
     if device == "generator" and traffic.ADDRESSED:
         request.add("probe_route", sensor.wiring.traffic_address)
     probed = seats.probe(shell, name, sensor.silence_s, request)

@@ -69,6 +69,8 @@ class Sensor:
     stock: Stock | None = None
     interface: str = ""
     router_port: str = ""
+    session_source: str = ""
+    """The address from which its SSH session comes."""
     login_user: str = ""
     """Set only where the agent is root and the login user is not."""
     virtual: str | None = None

@@ -1,5 +1,6 @@
 """Takes the place of Ansible's own output, which `-v` brings back. The steps of a run print their lines themselves."""
 
+import atexit
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,10 @@ _spec.loader.exec_module(_original)
 _AnsibleDefault: Any = _original.CallbackModule
 
 _QUIET_PLAYBOOKS = ("benchmark.yml", "restore.yml", "apply.yml")
+_INTERRUPTED = (
+    "The devices may still hold the last trial's settings. The same command resumes the run, "
+    "and playbooks/restore.yml puts them back."
+)
 _SILENCED = (
     "v2_playbook_on_play_start",
     "v2_playbook_on_task_start",
@@ -49,6 +54,15 @@ class CallbackModule(_AnsibleDefault):  # type: ignore[misc]
         self.v2_runner_on_ok = self._show_debug
         self.v2_runner_on_failed = self.v2_runner_on_unreachable = self._show_failure
         self.v2_playbook_on_no_hosts_matched = self._show_no_sensors
+        if playbook._file_name.endswith("benchmark.yml"):
+            # After Ctrl-C Ansible runs no further task, not even those under `always`.
+            self.v2_playbook_on_include = lambda _: self._warn_at_exit(True)
+            self.v2_playbook_on_stats = lambda _: self._warn_at_exit(False)
+
+    def _warn_at_exit(self, wanted: bool) -> None:
+        atexit.unregister(self._display.display)
+        if wanted:
+            atexit.register(self._display.display, _INTERRUPTED, stderr=True)
 
     def _ignore(self, *arguments: Any, **options: Any) -> None:
         pass

@@ -95,7 +95,8 @@ class Step(ActionBase):  # type: ignore[misc]
             self._hang_up()
             raise Lost(f"no answer within {seconds:.0f} s") from None
         except AnsibleConnectionFailure as error:
-            raise Lost(str(error).strip().splitlines()[-1].rpartition("over ssh: ")[2]) from None
+            cause = str(error).strip().splitlines()[-1].rpartition("over ssh:")[2].strip()
+            raise Lost(cause or "the SSH connection broke") from None
         except AnsibleError as error:
             raise FactorbenchError(f"{error}. This needs root: add --ask-become-pass.") from None
         finally:

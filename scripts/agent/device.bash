@@ -25,9 +25,13 @@ management_interfaces() {
         { ip -o route show default table all && ip -o -6 route show default table all; } 2>/dev/null | grep -v unreachable |
             grep -o ' dev [^ ]*' | cut -c 6-
         [[ ${SSH_CONNECTION-} ]] && interface_towards "${SSH_CONNECTION%%[ %]*}"
+        [[ ${session_source-} ]] && ip -o address show to "$session_source" 2>/dev/null | cut -d ' ' -f 2
     } | while read -r name; do with_lower_interfaces "$name"; done |
         while read -r name; do with_upper_interfaces "$name"; done
 }
+
+# The address from which a sensor's SSH session comes. It is a generator's own when that is the control host.
+guard_session_from() { session_source=$1; }
 
 # Asked as the login user, before anything is written: sudo would hide the SSH session and the user's own folder.
 probe() { # SEAT_NAME
@@ -36,6 +40,7 @@ probe() { # SEAT_NAME
     states[user]=${XDG_STATE_HOME:-$HOME/.local/state}/factorbench
     put user "$(id -un)"
     put uid "$EUID"
+    put session_source "${SSH_CONNECTION:+${SSH_CONNECTION%%[ %]*}}"
     boot_id
     for home in root user; do
         put "$home.state" "${states[$home]}"
