@@ -31,7 +31,8 @@ case $1 in
 -g) printf 'Ring parameters for lo:\\nPre-set maximums:\\nRX:\\t\\t4096\\nRX Mini:\\tn/a\\nTX:\\t\\t4096\\n'
     printf 'Current hardware settings:\\nRX:\\t\\t256\\nRX Mini:\\tn/a\\nTX:\\t\\t512\\nRX Buf Len:\\t\\tn/a\\n' ;;
 -a) printf 'Pause parameters for lo:\\nAutonegotiate:\\ton\\nRX:\\t\\ton\\nTX:\\t\\toff\\nRX negotiated:\\ton\\n' ;;
--k) printf 'Features for lo:\\nrx-checksumming: on\\nlarge-receive-offload: off [fixed]\\n\\ttx-scatter-gather: on\\n' ;;
+-k) printf 'Features for lo:\\nrx-checksumming: on\\nlarge-receive-offload: off [fixed]\\n'
+    printf '\\ttx-scatter-gather: on\\n' ;;
 *) echo 'netlink error: Operation not supported' >&2; exit 1 ;;
 esac
 """

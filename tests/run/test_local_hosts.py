@@ -63,7 +63,8 @@ def test_output_is_a_line_per_trial_and_no_tasks(two_hosts):
 def test_a_run_holds_every_documented_file_and_leaves_nothing_on_the_host(two_hosts):
     project, _ = two_hosts
     host = project.host("two")
-    assert {"trials.csv", "anova.csv", "verdict.json", "final.log", "facts.json"} <= set(os.listdir(host.path))
+    files = {file.name for file in host.path.iterdir()}
+    assert {"trials.csv", "anova.csv", "verdict.json", "final.log", "facts.json"} <= files
     assert len(list((host.path / "samples").iterdir())) == len(host.trials)
     assert list(host.trials[0])[:8] == ["trial", "round", "block", "code", "status", "reason", "mode", "cache"]
     assert (project.runs[0] / "report.html").stat().st_size > 10_000
