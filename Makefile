@@ -14,7 +14,7 @@ FOR_interface := $(GUEST)
 FOR_sniffers := iperf3 python3-dpkt python3-scapy tshark
 FOR_suricata := suricata
 FOR_LINT := git shellcheck
-FOR_TESTS := $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf sudo sysstat
+FOR_TESTS := $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf netcat-openbsd sudo sysstat
 
 # Tracked or new, and still there.
 FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
