@@ -8,14 +8,14 @@ from factorbench.analysis.confirmation import Comparison
 from factorbench.analysis.designs import choices
 from factorbench.analysis.measurements import holds, measurements, succeeded
 from factorbench.analysis.space import is_numeric
-from factorbench.analysis.study import Factor, Level, Levels, Phase, Study, Trial
+from factorbench.analysis.study import Factor, Level, Levels, Phase, Study, Trial, as_text
 from factorbench.analysis.verdict import Round, Verdict
 
 _MOST_FINDINGS = 6
 
 
 def settings(levels: Levels) -> str:
-    return ", ".join(f"{name} = {level}" for name, level in levels.items())
+    return ", ".join(f"{name} = {as_text(level)}" for name, level in levels.items())
 
 
 def counted(count: int, noun: str) -> str:
@@ -102,7 +102,7 @@ def _moving(study: Study, trials: Sequence[Trial], incumbent: Levels) -> str:
     for factor in choices(study):
         tried = _tried(factor, trials)
         if len(tried) > 1:
-            extent = f"from {tried[0]} to {tried[-1]}" if factor.span else f"at {', '.join(map(str, tried))}"
+            extent = f"from {tried[0]} to {tried[-1]}" if factor.span else f"at {', '.join(map(as_text, tried))}"
             ranges.append(f"{factor.name} {extent}")
     text = f"Tried {'; '.join(ranges) or 'the best settings so far again'}."
     if again := [each.response for each in measurements(study, trials) if holds(each.levels, incumbent)]:
@@ -121,7 +121,7 @@ def _change(before: Levels, after: Levels, baseline: Levels) -> str:
     changes = [
         f"{name} goes back to its baseline"
         if level == baseline[name]
-        else f"{name} goes from {before[name]} to {level}"
+        else f"{name} goes from {as_text(before[name])} to {as_text(level)}"
         for name, level in after.items()
         if level != before[name]
     ]

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from factorbench.analysis.study import BASELINE_CODE, LETTERS, MAX_FACTORS, Trial
+from factorbench.analysis.study import BASELINE_CODE, LETTERS, MAX_FACTORS, Trial, as_text
 from factorbench.errors import FactorbenchError
 
 Floats = NDArray[np.float64]
@@ -120,6 +120,6 @@ def label_levels(
 ) -> dict[str, dict[int, str]]:
     runs = dict(zip(treatments, levels, strict=True)).items()
     return {
-        letter: {dict(treatment).get(letter, 0): str(row.get(name)) for treatment, row in runs}
+        letter: {dict(treatment).get(letter, 0): as_text(row.get(name)) for treatment, row in runs}
         for letter, name in names.items()
     }

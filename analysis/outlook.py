@@ -10,7 +10,7 @@ from scipy.stats import nct, t
 from factorbench.analysis.budget import Budget, allocate
 from factorbench.analysis.designs import Design, code_of
 from factorbench.analysis.narration import counted, settings
-from factorbench.analysis.study import Study
+from factorbench.analysis.study import Study, as_text
 
 _POWER = 0.8
 _MOST_LISTED = 32
@@ -43,7 +43,7 @@ def _design(study: Study, design: Design) -> Iterator[str]:
         note = "  (a condition)" if factor.condition else ""
         if factor.span and not factor.condition and study.max_rounds != 1:
             note = f"  (then anywhere from {factor.span[0]:.10g} to {factor.span[1]:.10g})"
-        yield f"  {factor.letter}  {factor.name:<{width}}  {', '.join(map(str, factor.levels))}{note}"
+        yield f"  {factor.letter}  {factor.name:<{width}}  {', '.join(map(as_text, factor.levels))}{note}"
     if design.excluded:
         yield f"design.exclude takes out {counted(design.excluded, 'treatment')}, so the design is not balanced."
     if design.name == "main-effects plan":

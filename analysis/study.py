@@ -15,6 +15,11 @@ MAX_FACTORS = len(LETTERS)
 MAX_PLANNED_TRIALS = 100_000
 
 
+def as_text(level: object) -> str:
+    """A level as YAML spells it, for people and for programs on the device."""
+    return str(level).lower() if isinstance(level, bool) else str(level)
+
+
 @dataclass(frozen=True)
 class Factor:
     name: str

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from factorbench.analysis.observations import Floats
-from factorbench.analysis.study import Factor, Level, Levels, Study, Trial
+from factorbench.analysis.study import Factor, Level, Levels, Study, Trial, as_text
 
 _SMALLEST_GROUP = 2  # One stray value is an outlier, not a population.
 _LEAST_DISTANCE = 0.1
@@ -107,13 +107,13 @@ def table(study: Study, cells: Sequence[Cell]) -> str:
     for cell in cells:
         row = tuple(cell.levels[factor.name] for factor in down)
         entries.setdefault(row, {})[cell.levels[across.name]] = _entry(cell)
-    rows = [[*(factor.name for factor in down), *(f"{across.name}={_label(level)}" for level in columns)]]
-    rows += [[*map(_label, row), *(texts.get(level, "-") for level in columns)] for row, texts in entries.items()]
+    rows = [[*(factor.name for factor in down), *(f"{across.name}={as_text(level)}" for level in columns)]]
+    rows += [[*map(as_text, row), *(texts.get(level, "-") for level in columns)] for row, texts in entries.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     aligners = [str.ljust] * len(down) + [str.rjust] * len(columns)
     lines = ["  ".join(f(text, width) for f, text, width in zip(aligners, row, widths, strict=True)) for row in rows]
     notes = [
-        f"* {', '.join(f'{name}={_label(level)}' for name, level in cell.levels.items())}: two populations, "
+        f"* {', '.join(f'{name}={as_text(level)}' for name, level in cell.levels.items())}: two populations, "
         f"around {_figure(groups[0])} and {_figure(groups[1])}. The mean describes neither."
         for cell in cells
         if (groups := cell.two_populations)
@@ -128,7 +128,3 @@ def _entry(cell: Cell) -> str:
 
 def _figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def _label(level: Level) -> str:
-    return str(level).lower() if isinstance(level, bool) else str(level)

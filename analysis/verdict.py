@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
-from factorbench.analysis.study import Level, Phase
+from factorbench.analysis.study import Level, Phase, as_text
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Unsafe:
 
     def __str__(self) -> str:
         signs = {"at": "=", "above": ">=", "below": "<="}
-        where = " with ".join(f"{name} {signs[self.reach[name]]} {level}" for name, level in self.levels.items())
+        where = " with ".join(f"{name} {signs[self.reach[name]]} {as_text(at)}" for name, at in self.levels.items())
         because = f" ({self.reason})" if self.reason else ""
         return f"{where} is unsafe: {self.failures} of {self.trials} trials failed{because}."
 

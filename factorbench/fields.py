@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from factorbench.analysis.study import Level
+from factorbench.analysis.study import Level, as_text
 
 # "010" and "1.10" are left out: as numbers they would lose what the user typed.
 NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,19})((\.\d*[1-9]|\.0)?|(\.\d+)?[eE][-+]?\d{1,2})")
@@ -39,11 +39,6 @@ def as_quantity(value: Any) -> Any:
 
 def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def as_text(level: Level) -> str:
-    """A level as a program on the device is given it."""
-    return str(level).lower() if isinstance(level, bool) else str(level)
 
 
 def as_switch(level: Level) -> bool:

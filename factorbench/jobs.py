@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+PREPARE_ADVICE = "playbooks/prepare.yml installs it."
+"""What to say of a missing program."""
+
 
 class Fault(StrEnum):
     """What made a trial fail."""

@@ -111,4 +111,6 @@ class Project:
 def on(lab, host, command):
     """Run a shell command on a lab host, and return its output."""
     ssh = ["ssh", "-F", lab.ssh_config, host, command]
-    return subprocess.run(ssh, capture_output=True, text=True, check=True, stdin=subprocess.DEVNULL).stdout
+    done = subprocess.run(ssh, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()

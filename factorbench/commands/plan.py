@@ -13,7 +13,7 @@ from factorbench.commands.invocation import Invocation, inventory_options, resul
 from factorbench.errors import FactorbenchError
 from factorbench.experiment import json_schema, reference
 from factorbench.experiment.parsing import study_of
-from factorbench.experiment.schema import Experiment, RateSearch
+from factorbench.experiment.schema import SEARCH_TRIAL_S, Experiment, RateSearch
 
 if TYPE_CHECKING:
     from factorbench.experiment.loading import Definition
@@ -23,7 +23,6 @@ _OVERHEAD_S = 3
 _SETUP_S = 1
 _REBOOT_S = 60
 _UNKNOWN_LENGTH_S = 10
-_SEARCH_TRIAL_S = 2
 
 
 def _positive(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
@@ -108,5 +107,5 @@ def _trial_seconds(experiment: Experiment) -> float:
     lengths = [traffic.seconds for traffic in experiment.traffic_variants()]
     if experiment.response_is_searched:
         search = experiment.rate_search or RateSearch()
-        return search.max_trials * ((search.seconds or lengths[0] or _SEARCH_TRIAL_S) + _OVERHEAD_S)
+        return search.max_trials * ((search.seconds or lengths[0] or SEARCH_TRIAL_S) + _OVERHEAD_S)
     return sum(length or _UNKNOWN_LENGTH_S for length in lengths) / len(lengths) + _OVERHEAD_S

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from factorbench.analysis.study import Level
-from factorbench.fields import AnyLevel, LocalFile, Real, Section, as_number, as_quantity, as_switch, as_text, is_number
+from factorbench.analysis.study import Level, as_text
+from factorbench.fields import AnyLevel, LocalFile, Real, Section, as_number, as_quantity, as_switch, is_number
 
 Device = Literal["sensor", "generator", "router"]
 KINDS = ("option", "traffic", "sysctl", "file", "ethtool", "promisc", "swap", "nvpmodel", "tasks")

@@ -17,6 +17,8 @@ from factorbench.workloads.base import Workload
 WORKLOADS: Mapping[str, type[Workload]] = {kind.model_fields["type"].default: kind for kind in get_args(AnyWorkload)}
 TRAFFIC: Mapping[str, type[Traffic]] = {kind.model_fields["type"].default: kind for kind in get_args(AnyTraffic)}
 SEARCHED_METRIC = "max_pps"
+SEARCH_TRIAL_S = 2.0
+"""Where neither `rate_search` nor the traffic gives a length."""
 
 _TaggedWorkload = Annotated[AnyWorkload, Field(discriminator="type")]
 _TaggedTraffic = Annotated[AnyTraffic, Field(discriminator="type")]

@@ -7,8 +7,7 @@ import struct
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 from pathlib import Path
-
-import dpkt
+from socket import IPPROTO_UDP
 
 from factorbench.errors import FactorbenchError
 from factorbench.packets import cache, files
@@ -88,9 +87,9 @@ def _frames(packets: int, size: tuple[int, int], sources: int, seed: int, alert_
 
 def _frame(addresses: bytes, identification: int, payload: bytes) -> bytes:
     length = 8 + len(payload)
-    ip = struct.pack("!BBHHHBB", 0x45, 0, 20 + length, identification, 0, 64, dpkt.ip.IP_PROTO_UDP)
+    ip = struct.pack("!BBHHHBB", 0x45, 0, 20 + length, identification, 0, 64, IPPROTO_UDP)
     udp = struct.pack("!3H", *_PORTS, length)
-    pseudo_header = addresses + struct.pack("!2H", dpkt.ip.IP_PROTO_UDP, length)
+    pseudo_header = addresses + struct.pack("!2H", IPPROTO_UDP, length)
     return b"".join(
         (NOBODY, IPV4, ip, checksum(ip + addresses), addresses, udp, checksum(pseudo_header + udp + payload), payload)
     )

@@ -6,8 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from factorbench.analysis.study import Level, Levels
-from factorbench.fields import as_text
+from factorbench.analysis.study import Level, Levels, as_text
 
 UNKNOWN = "-"
 _WIDTH = 110

@@ -1,6 +1,5 @@
 """Before the first trial: take each device, check that it can do its part, and give it its files."""
 
-import hashlib
 import json
 import os
 import time
@@ -12,7 +11,8 @@ from pathlib import Path
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control, Device, Factor, Setting
 from factorbench.experiment.loading import Definition
-from factorbench.jobs import Upload
+from factorbench.jobs import PREPARE_ADVICE, Upload
+from factorbench.packets.cache import sha256
 from factorbench.run import owner, seats
 from factorbench.run.agent import SCRIPTS, Reply, Request, Seat, Shell, ask, upload
 from factorbench.run.opening import uses_interface
@@ -23,7 +23,6 @@ from factorbench.traffic import router
 from factorbench.traffic.base import Port, Stock
 
 _CHECKS_S = 120.0
-_PREPARE = "playbooks/prepare.yml installs it."
 
 
 def claim_sensor(sensor: Sensor, shell: Shell, definition: Definition, *, local: bool) -> None:
@@ -136,15 +135,10 @@ def _first_lines(versions: Mapping[str, str]) -> dict[str, str]:
 
 def _add_facts(sensor: Sensor, uploads: Sequence[Upload], **facts: object) -> None:
     known = read_json(sensor.folder.facts_file)
-    sums = {upload.source.name: _sha256(upload.source) for upload in uploads if upload.source.is_file()}
+    sums = {upload.source.name: sha256(upload.source) for upload in uploads if upload.source.is_file()}
     write_json(sensor.folder.facts_file, known | facts | {"files": known.get("files", {}) | sums})
     for note in (note for file in uploads for note in file.notes):
         sensor.note(note)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _describe_sensor(sensor: Sensor, shell: Shell) -> Reply:
@@ -184,7 +178,7 @@ def _describe_sensor(sensor: Sensor, shell: Shell) -> Reply:
         memory_mb=int(reply["MemTotal"]) // 1024,
         virtual=sensor.virtual,
         offloads=reply.get("offloads", "").split(),
-        versions=_first_lines(_versions(reply, seat.host, dict.fromkeys(commands, _PREPARE))),
+        versions=_first_lines(_versions(reply, seat.host, dict.fromkeys(commands, PREPARE_ADVICE))),
     )
     return reply
 
@@ -237,7 +231,7 @@ def claim_support(sensor: Sensor, shell: Shell, device: Device) -> None:
         sensor.router_port = probed["interface"]
         request = Request(seat)
         _ask_versions(request, router.version_commands())
-        _versions(ask(shell, seat, request, sensor.silence_s), host, dict.fromkeys(router.PROGRAMS, _PREPARE))
+        _versions(ask(shell, seat, request, sensor.silence_s), host, dict.fromkeys(router.PROGRAMS, PREPARE_ADVICE))
 
 
 def _stock_generator(sensor: Sensor, shell: Shell, seat: Seat) -> None:

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
+from factorbench.analysis.study import as_text
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device
-from factorbench.fields import as_text
 from factorbench.jobs import TrialFailed
 from factorbench.report.host import write_host
 from factorbench.run import owner, seats, setups

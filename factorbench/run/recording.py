@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from factorbench.analysis.rate_search import Rate
+from factorbench.analysis.study import as_text
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.schema import SEARCHED_METRIC
-from factorbench.fields import as_text, suggestion
+from factorbench.fields import suggestion
 from factorbench.jobs import Fault, TrialFailed
 from factorbench.run import owner, searches
 from factorbench.run.agent import Lost

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from factorbench.analysis.rate_search import Outcome, Probe, Rate, Search, next_probe
 from factorbench.analysis.study import Levels
 from factorbench.analysis.verdict import Verdict
-from factorbench.experiment.schema import RateSearch
+from factorbench.experiment.schema import SEARCH_TRIAL_S, RateSearch
 from factorbench.run.state import Sensor, Visit
 from factorbench.traffic.base import Traffic
-
-_DEFAULT_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class FinalSearch:
 def search_of(sensor: Sensor, traffic: Traffic) -> Search:
     given = sensor.experiment.rate_search or RateSearch()
     ceiling = min(filter(None, (given.max_pps, sensor.wiring.line_pps_limit)))
-    seconds = given.seconds or traffic.seconds or _DEFAULT_SECONDS
+    seconds = given.seconds or traffic.seconds or SEARCH_TRIAL_S
     return Search(given.min_pps, ceiling, given.loss_pct, given.width_pct, seconds, given.max_trials)
 
 

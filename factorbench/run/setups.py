@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from factorbench.analysis.study import Levels
+from factorbench.analysis.study import Levels, as_text
 from factorbench.experiment.factors import Control, Factor, Setting
-from factorbench.fields import as_number, as_text
+from factorbench.fields import as_number
 from factorbench.run import owner, searches
 from factorbench.run.agent import Lost, Reply, Request, Shell, ask, ask_each
 from factorbench.run.seats import RESTORE_S

@@ -126,8 +126,10 @@ class Sensor:
 
     @property
     def changes(self) -> list[Control | Factor]:
-        controls = [c for index, c in enumerate(self.experiment.controls) if index not in self.left_out_controls]
-        return [*controls, *(factor for factor in self.experiment.factors if factor.name not in self.left_out)]
+        return [
+            *self.effective.controls,
+            *(factor for factor in self.experiment.factors if factor.name not in self.left_out),
+        ]
 
     @property
     def effective(self) -> Experiment:

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from factorbench.analysis.study import as_text
 from factorbench.experiment.factors import Control, Device, Factor, TaskFiles
-from factorbench.fields import as_text
 from factorbench.jobs import Fault, TrialFailed
 from factorbench.run.agent import Request, Shell, ask
 from factorbench.run.setups import note_held

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from factorbench.fields import Positive, Real, Section
-from factorbench.jobs import Job, Output, Upload
+from factorbench.jobs import PREPARE_ADVICE, Job, Output, Upload
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Traffic(Section):
 
     def advice(self, program: str) -> str:
         """How to get a missing program."""
-        return "playbooks/prepare.yml installs it."
+        return PREPARE_ADVICE
 
     def uploads(self, stock: Stock) -> tuple[Upload, ...]:
         return ()

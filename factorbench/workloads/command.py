@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from factorbench.analysis.study import Levels
-from factorbench.fields import LocalFile, Positive, as_number, as_text
+from factorbench.analysis.study import Levels, as_text
+from factorbench.fields import LocalFile, Positive, as_number
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
 from factorbench.workloads.base import Site, Workload
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from factorbench.analysis.study import Level
-from factorbench.fields import STORED, AnyLevel, Count, LocalFile, Positive, as_text
+from factorbench.analysis.study import Level, as_text
+from factorbench.fields import STORED, AnyLevel, Count, LocalFile, Positive
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
 from factorbench.workloads import suricata_config
 from factorbench.workloads.base import Site, Workload

@@ -27,11 +27,25 @@ marked_process() { # FILE; sets `pid`, and succeeds while that process lives
     process_identity "$pid" && [[ $identity == "$marked" ]]
 }
 
+# Only with CONFIG_PROC_CHILDREN.
+kernel_lists_children() { [[ -e /proc/$$/task/$$/children ]]; }
+
 # Sets `family` to a process and its descendants.
 find_family() {
-    local index=0 file children
+    local index=0 file children stat parent scanned=()
     family=("$1")
+    kernel_lists_children || for file in /proc/[1-9]*/stat; do
+        read -r stat 2>/dev/null <"$file" || continue
+        [[ $stat =~ .*\)\ .\ ([0-9]+) ]] || continue
+        parent=${BASH_REMATCH[1]}
+        scanned[parent]+=" ${stat%% *}"
+    done
     for (( ; index < ${#family[@]}; index++)); do
+        if ((${#scanned[@]})); then
+            # shellcheck disable=SC2206  # Process ids.
+            family+=(${scanned[family[index]]-})
+            continue
+        fi
         for file in /proc/"${family[index]}"/task/*/children; do
             children=()
             read -r -a children 2>/dev/null <"$file"

@@ -35,8 +35,9 @@ start_cycle_count() { # DEADLINE
 }
 
 is_busy() { # PID; a throttled thread shows as runnable, and one that waits for the disk as D
-    local family member file stat
-    find_family "$1"
+    local member file stat
+    # To read every process of the device 25 times a second would load it, so the first answer is then kept.
+    kernel_lists_children && find_family "$1"
     for member in "${family[@]}"; do
         for file in /proc/"$member"/task/*/stat; do
             read -r stat 2>/dev/null <"$file" && [[ ${stat##*) } == [RD]* ]] && return
@@ -49,7 +50,8 @@ is_busy() { # PID; a throttled thread shows as runnable, and one that waits for 
 # the traffic, so that the answer does not depend on when the control host gets round to this sensor.
 watch_drain() { # PID LEAST_PPS SETTLE_CS LIMIT_CS
     local counter=/sys/class/net/$interface/statistics/rx_packets
-    local now before packets packets_before last_packet='' last_busy=0 streak=0 idle=0 over='' told
+    local now before packets packets_before last_packet='' last_busy=0 streak=0 idle=0 over='' told family
+    find_family "$1"
     clock
     read -r packets <"$counter"
     while :; do

@@ -85,7 +85,7 @@ class Rig:
         self.as_found = self.settings()
 
     def on(self, host, command):
-        return on(self.lab, host, command).strip()
+        return on(self.lab, host, command)
 
     def _signal_all(self, host, name):
         # From outside the namespace, so that the one who signals is not among the signalled.

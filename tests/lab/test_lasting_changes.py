@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from lab_hosts import REPO
+from playbook import CHECKOUT
 
 NVPMODEL = """#!/bin/bash
 cd "${0%/*}/.."
@@ -51,7 +51,7 @@ class Board:
 
     def run(self, *words):
         return subprocess.run(
-            [REPO / "roles/prepare/files/lasting.bash", self.root / "state", self.root, *words],
+            [CHECKOUT / "roles/prepare/files/lasting.bash", self.root / "state", self.root, *words],
             capture_output=True,
             text=True,
             env={**os.environ, "PATH": f"{self.root}/bin:/usr/bin:/bin"},

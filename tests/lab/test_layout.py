@@ -1,19 +1,16 @@
-from pathlib import Path
-
 import pytest
 import yaml
 from click.testing import CliRunner
+from playbook import CHECKOUT
 
 from factorbench.errors import FactorbenchError
 from factorbench.lab import DEFAULT_NAME, cgroups, down, inventory, programs, up
 from factorbench.lab.commands import lab as lab_command
 from factorbench.lab.layout import assign_quotas, lay_out
 
-REPO = Path(__file__).parents[2]
-
 
 def test_the_committed_inventory_is_that_of_the_default_lab():
-    committed = yaml.safe_load((REPO / "inventory.yml").read_text())
+    committed = yaml.safe_load((CHECKOUT / "inventory.yml").read_text())
     assert committed == inventory.describe(lay_out(DEFAULT_NAME, None, router=False, vm=False))
 
 

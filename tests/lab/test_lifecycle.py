@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from lab_hosts import ssh
+from playbook import on
 
 from factorbench.lab import cgroups, down, network
 from factorbench.lab.commands import lab as lab_command
@@ -33,20 +33,20 @@ def quota_us(lab, sensor):
 
 
 def start_sleeper(lab):
-    return int(ssh(lab, "sensor1", "setsid sleep 100 >/dev/null 2>&1 & echo $!"))
+    return int(on(lab, "sensor1", "setsid sleep 100 >/dev/null 2>&1 & echo $!"))
 
 
 def test_a_session_sees_its_own_host(lab):
-    said = ssh(lab, "sensor2", 'echo "$FACTORBENCH_STATE" "$FACTORBENCH_CGROUP"; ls /sys/class/net').split()
+    said = on(lab, "sensor2", 'echo "$FACTORBENCH_STATE" "$FACTORBENCH_CGROUP"; ls /sys/class/net').split()
     assert said[:2] == [str(lab.state_dir("sensor2")), str(lab.cgroup("sensor2"))]
     assert "cap0" in said[2:]
-    assert ssh(lab, "generator", 'echo "${FACTORBENCH_CGROUP-none} $PATH"').startswith("none /usr/local/sbin:")
+    assert on(lab, "generator", 'echo "${FACTORBENCH_CGROUP-none} $PATH"').startswith("none /usr/local/sbin:")
     assert lab.state_dir("sensor2").stat().st_mode & 0o777 == 0o755
 
 
 def test_the_quota_holds_back_a_process_that_joins_the_cgroup(lab):
     spin = 'echo $$ >"$FACTORBENCH_CGROUP/cgroup.procs"; timeout 1 sh -c "while :; do :; done"'
-    timed = ssh(lab, "sensor1", f"exec 2>&1; TIMEFORMAT='%R %U %S'; time sh -c '{spin}'; :")
+    timed = on(lab, "sensor1", f"exec 2>&1; TIMEFORMAT='%R %U %S'; time sh -c '{spin}'; :")
     real, user, system = map(float, timed.split())
     assert 0 < (user + system) / real < 0.1
 
@@ -54,9 +54,9 @@ def test_the_quota_holds_back_a_process_that_joins_the_cgroup(lab):
 def test_labs_with_the_same_host_names_are_kept_apart(lab, make_lab):
     other = make_lab(sensors=1, name=f"{lab.name}-2")
     for one in (lab, other, lab):
-        assert ssh(one, "sensor1", "echo $FACTORBENCH_STATE") == str(one.state_dir("sensor1"))
+        assert on(one, "sensor1", "echo $FACTORBENCH_STATE") == str(one.state_dir("sensor1"))
     down(other.name)
-    assert ssh(lab, "sensor1", "ip netns identify") == lab.namespace("sensor1")
+    assert on(lab, "sensor1", "ip netns identify") == lab.namespace("sensor1")
 
 
 def test_up_again_disturbs_nothing_but_sets_the_quotas(make_lab):
@@ -73,8 +73,8 @@ def test_another_shape_or_a_damaged_lab_is_rebuilt(make_lab):
     name = make_lab(sensors=2).name
     lab = make_lab(sensors=1, name=name)
     assert [path.suffix for path in network.namespaces(lab.layout)] == [".generator", ".sensor1"]
-    ssh(lab, "sensor1", "ip link delete cap0")
-    assert "10.201.1.2" in ssh(make_lab(sensors=1, name=name), "sensor1", "ip address show cap0")
+    on(lab, "sensor1", "ip link delete cap0")
+    assert "10.201.1.2" in on(make_lab(sensors=1, name=name), "sensor1", "ip address show cap0")
 
 
 def test_down_leaves_nothing(make_lab):

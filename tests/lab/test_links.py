@@ -1,6 +1,6 @@
 import dpkt
 import pytest
-from lab_hosts import ssh
+from playbook import on
 
 RECEIVED = "cat /sys/class/net/cap0/statistics/rx_packets"
 
@@ -18,27 +18,27 @@ def conversation(tmp_path):
 
 
 def replay(lab, capture):
-    ssh(lab, "generator", f"tcpreplay --quiet --pps 5000 --intf1 to-sensor1 {capture}")
+    on(lab, "generator", f"tcpreplay --quiet --pps 5000 --intf1 to-sensor1 {capture}")
 
 
 @pytest.mark.parametrize("router", [False, True])
 def test_a_sensor_gets_what_is_sent_to_it_and_nothing_else(make_lab, conversation, router):
     lab = make_lab(router=router)
     replay(lab, conversation)
-    assert [ssh(lab, sensor, RECEIVED) for sensor in lab.sensors] == ["100", "0"]
+    assert [on(lab, sensor, RECEIVED) for sensor in lab.sensors] == ["100", "0"]
 
-    refused = ssh(lab, "generator", "LC_ALL=C timeout 5 bash -c ': </dev/tcp/10.201.2.2/9' 2>&1; :")
+    refused = on(lab, "generator", "LC_ALL=C timeout 5 bash -c ': </dev/tcp/10.201.2.2/9' 2>&1; :")
     assert "Connection refused" in refused
-    assert ssh(lab, "sensor2", RECEIVED) == "1"  # The SYN, with no ARP before it.
+    assert on(lab, "sensor2", RECEIVED) == "1"  # The SYN, with no ARP before it.
     for host in lab.layout.namespace_hosts:
-        assert all(route.startswith("10.201.") for route in ssh(lab, host, "ip route").splitlines())
+        assert all(route.startswith("10.201.") for route in on(lab, host, "ip route").splitlines())
 
 
 def test_the_router_can_drop_and_shape_on_its_port(make_lab, conversation):
     lab = make_lab(sensors=1, router=True)
     chain = 'chain out { type filter hook egress device "out-sensor1" priority 0; numgen inc mod 4 0 drop; }'
-    ssh(lab, "router", f"nft 'table netdev test {{ {chain}; }}'")
-    ssh(lab, "router", "tc qdisc add dev out-sensor1 root tbf rate 100mbit burst 32k latency 50ms")
+    on(lab, "router", f"nft 'table netdev test {{ {chain}; }}'")
+    on(lab, "router", "tc qdisc add dev out-sensor1 root tbf rate 100mbit burst 32k latency 50ms")
     replay(lab, conversation)
-    assert ssh(lab, "sensor1", RECEIVED) == "75"
-    assert " 75 pkt" in ssh(lab, "router", "tc -statistics qdisc show dev out-sensor1")
+    assert on(lab, "sensor1", RECEIVED) == "75"
+    assert " 75 pkt" in on(lab, "router", "tc -statistics qdisc show dev out-sensor1")

@@ -2,9 +2,10 @@ import json
 import subprocess
 
 import pytest
-from lab_hosts import REPO, changes, play, undo_playbook
+from playbook import CHECKOUT
+from preparing import changes, play, undo_playbook
 
-INSTALL = REPO / "scripts/install_packages.bash"
+INSTALL = CHECKOUT / "scripts/install_packages.bash"
 
 
 def test_installed_packages_need_neither_apt_nor_root(tmp_path):
@@ -25,12 +26,12 @@ def test_a_board_with_only_an_old_python_gets_a_newer_one(tmp_path, works, wante
     # Each stand-in answers the question "is your version supported?" by its exit status.
     for python in {"python3", *works}:
         (tmp_path / python).symlink_to("/bin/true" if python in works else "/bin/false")
-    said = subprocess.check_output([REPO / "roles/prepare/files/inspect.bash"], env={"PATH": str(tmp_path)})
+    said = subprocess.check_output([CHECKOUT / "roles/prepare/files/inspect.bash"], env={"PATH": str(tmp_path)})
     assert json.loads(said)["python_packages"] == wanted
 
 
 def test_the_disk_check_leaves_no_file_and_does_not_fill_the_disk(tmp_path):
-    command = [REPO / "roles/prepare/files/disk_speed.bash", tmp_path / "not/there/yet"]
+    command = [CHECKOUT / "roles/prepare/files/disk_speed.bash", tmp_path / "not/there/yet"]
     speed = json.loads(subprocess.check_output([*command, "2"]))
     assert speed["write_mbps"] == pytest.approx(8 * speed["write_mb_s"], abs=1)
     assert speed["write_mb_s"] > 0
@@ -48,7 +49,7 @@ def test_a_namespace_sensor_gets_no_lasting_change_and_has_nothing_to_undo(lab, 
     }
     (tmp_path / "vars.yml").write_text(json.dumps(experiment))
     wishes = f"vars_file={tmp_path}/vars.yml prepare_board_profile=true prepare_ssh_key=x.pub prepare_disk_check_mb=1"
-    done = play(lab.inventory, REPO / "playbooks/prepare.yml", "-l", "sensor1", "-e", wishes)
+    done = play(lab.inventory, CHECKOUT / "playbooks/prepare.yml", "-l", "sensor1", "-e", wishes)
     assert changes(done) == 0
     assert "gets no SSH key and no board profile" in done.stdout
     assert "MB/s" in done.stdout

@@ -162,6 +162,16 @@ def test_the_agent_itself_refuses_to_reboot_the_control_host(device):
         device.ask(device.request().add("reboot_soon", own_boot_id))
 
 
+@pytest.mark.parametrize("lists_children", ["true", "false"])
+def test_a_busy_grandchild_counts_as_backlog_whether_or_not_the_kernel_lists_children(device, lists_children):
+    job = Job(("sh", "-c", "sh -c 'timeout --foreground 20 sh -c \"echo up; while :; do :; done\"; :'; :"))
+    request = device.request().add("eval", f"kernel_lists_children() {{ {lists_children}; }}")
+    request.start("workload", job, 30).add("await_ready", "workload", 10, "up")
+    # No rate counts as traffic, and the watch gives up after half a second.
+    request.add("start_drain_watch", 30, 10**9, 10, 50).add("await_drain", 20)
+    assert int(device.ask(request)["drain_cs"]) >= 40
+
+
 def test_a_job_is_ended_at_its_deadline(device):
     job = Job(("sleep", "30"))
     reply = device.ask(device.request().start("job", job, 0.2).await_job("job", 20).report("job", job))

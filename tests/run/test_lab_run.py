@@ -182,7 +182,7 @@ def test_a_verdicts_settings_are_applied_for_good(make_lab, tmp_path):
     }
     project.run(experiment, "-l", "sensor1")
     assert [path.name for path in project.runs[0].iterdir() if path.is_dir()] == ["sensor1"]
-    assert on(lab, "sensor1", "cat /proc/sys/net/core/somaxconn") != "200\n"
+    assert on(lab, "sensor1", "cat /proc/sys/net/core/somaxconn") != "200"
     project.run(None, "-l", "sensor1", "-e", f"@{project.host('sensor1').path}/settings/vars.yml", playbook="apply")
     project.run(playbook="restore")
-    assert on(lab, "sensor1", "cat /proc/sys/net/core/somaxconn") == "200\n"
+    assert on(lab, "sensor1", "cat /proc/sys/net/core/somaxconn") == "200"

@@ -4,7 +4,8 @@ import time
 from contextlib import suppress
 
 import pytest
-from lab_hosts import REPO, changes, play, ssh, undo_playbook
+from playbook import CHECKOUT, on
+from preparing import changes, play, undo_playbook
 
 from factorbench.lab import down, network
 
@@ -19,12 +20,12 @@ def vm(make_module_lab):
 
 
 def received(vm):
-    return int(ssh(vm, "guest", "cat $(dirname $(grep -l :c8:02 /sys/class/net/*/address))/statistics/rx_packets"))
+    return int(on(vm, "guest", "cat $(dirname $(grep -l :c8:02 /sys/class/net/*/address))/statistics/rx_packets"))
 
 
 def test_the_guest_has_cgroup_v2_and_no_route_out(vm):
-    assert "cpu" in ssh(vm, "guest", "cat /sys/fs/cgroup/cgroup.controllers").split()
-    assert all(route.startswith("10.201.") for route in ssh(vm, "guest", "ip route").splitlines())
+    assert "cpu" in on(vm, "guest", "cat /sys/fs/cgroup/cgroup.controllers").split()
+    assert all(route.startswith("10.201.") for route in on(vm, "guest", "ip route").splitlines())
 
 
 def test_the_guest_gets_what_is_sent_to_it_and_nothing_else(vm):
@@ -33,23 +34,23 @@ def test_the_guest_gets_what_is_sent_to_it_and_nothing_else(vm):
         "import socket; s = socket.socket(type=socket.SOCK_DGRAM); "
         "[s.sendto(bytes(9), ('10.201.200.2', 9)) for _ in range(100)]"
     )
-    ssh(vm, "generator", f'python3 -c "{send}"')
+    on(vm, "generator", f'python3 -c "{send}"')
     assert received(vm) == 100
 
 
 def test_a_reboot_gives_a_new_boot_id_and_default_sysctls(vm, make_module_lab):
-    before = ssh(vm, "guest", f"sysctl --quiet net.core.netdev_budget=1200; {BOOT_ID}")
+    before = on(vm, "guest", f"sysctl --quiet net.core.netdev_budget=1200; {BOOT_ID}")
     make_module_lab(vm=True, name=vm.name)
-    assert ssh(vm, "guest", BOOT_ID) == before
+    assert on(vm, "guest", BOOT_ID) == before
 
-    ssh(vm, "guest", "setsid sh -c 'sleep 1; reboot' >/dev/null 2>&1 &")
+    on(vm, "guest", "setsid sh -c 'sleep 1; reboot' >/dev/null 2>&1 &")
     now, deadline = before, time.monotonic() + 300
     while now == before and time.monotonic() < deadline:
         time.sleep(1)
         with suppress(AssertionError):
-            now = ssh(vm, "guest", BOOT_ID)
+            now = on(vm, "guest", BOOT_ID)
     assert now != before
-    assert ssh(vm, "guest", "sysctl --values net.core.netdev_budget") == "300"
+    assert on(vm, "guest", "sysctl --values net.core.netdev_budget") == "300"
 
 
 def test_prepare_works_as_a_sudo_user_changes_nothing_twice_and_is_undone(vm, tmp_path):
@@ -63,14 +64,14 @@ def test_prepare_works_as_a_sudo_user_changes_nothing_twice_and_is_undone(vm, tm
     (tmp_path / "vars.yml").write_text(json.dumps(experiment))
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "key"], check=True)
     config = "/srv/pi/boot/config.txt"
-    ssh(vm, "guest", f"mkdir -p /srv/pi/boot /srv/pi/proc/device-tree; echo gpu_mem=16 >{config}")
-    ssh(vm, "guest", r"printf 'raspberrypi,3-model-b-plus\0' >/srv/pi/proc/device-tree/compatible")
+    on(vm, "guest", f"mkdir -p /srv/pi/boot /srv/pi/proc/device-tree; echo gpu_mem=16 >{config}")
+    on(vm, "guest", r"printf 'raspberrypi,3-model-b-plus\0' >/srv/pi/proc/device-tree/compatible")
     board = ("-e", "__prepare_root=/srv/pi")
     wishes = f"vars_file={tmp_path}/vars.yml prepare_board_profile=true prepare_disk_check_mb=8"
 
     def prepare(key):
         arguments = ("-e", wishes, "-e", f"prepare_ssh_key={tmp_path / key}", *board, *as_sudo_user)
-        return play(vm.inventory, REPO / "playbooks/prepare.yml", *arguments)
+        return play(vm.inventory, CHECKOUT / "playbooks/prepare.yml", *arguments)
 
     (tmp_path / "sudo.yml").write_text("all: {hosts: {guest: {ansible_user: bench}}}")
     (tmp_path / "password").write_text("bench")
@@ -79,16 +80,16 @@ def test_prepare_works_as_a_sudo_user_changes_nothing_twice_and_is_undone(vm, tm
     assert "is not one public key" in refused.stdout
     assert "PRIVATE KEY" not in refused.stdout
 
-    assert ssh(vm, "guest", "command -v iperf3; :") == ""
+    assert on(vm, "guest", "command -v iperf3; :") == ""
     assert changes(prepare("key.pub")) == 3  # The key, the package and config.txt.
     assert changes(prepare("key.pub")) == 0
-    assert ssh(vm, "guest", "command -v iperf3") == "/usr/bin/iperf3"
-    assert "temp_soft_limit=70" in ssh(vm, "guest", f"cat {config}")
-    owners = ssh(vm, "guest", "stat -c '%U %a' ~bench/.ssh/authorized_keys /var/lib/factorbench/prepared")
+    assert on(vm, "guest", "command -v iperf3") == "/usr/bin/iperf3"
+    assert "temp_soft_limit=70" in on(vm, "guest", f"cat {config}")
+    owners = on(vm, "guest", "stat -c '%U %a' ~bench/.ssh/authorized_keys /var/lib/factorbench/prepared")
     assert owners.splitlines() == ["bench 600", "root 644"]
 
     assert changes(play(vm.inventory, undo_playbook(tmp_path), *board, *as_sudo_user)) == 1
-    assert ssh(vm, "guest", f"cat {config}; ls -A ~bench/.ssh; ls -A /var/lib/factorbench") == "gpu_mem=16"
+    assert on(vm, "guest", f"cat {config}; ls -A ~bench/.ssh; ls -A /var/lib/factorbench") == "gpu_mem=16"
 
 
 def test_down_ends_the_guest(vm):

@@ -31,7 +31,7 @@ def sweep(**keys):
 
 def test_each_set_up_begins_with_a_new_boot_and_default_sysctls(vm, tmp_path):
     project = Project(tmp_path, vm.inventory)
-    first_boot = on(vm, GUEST, "cat /proc/sys/kernel/random/boot_id").strip()
+    first_boot = on(vm, GUEST, "cat /proc/sys/kernel/random/boot_id")
     # Not the run's doing, so only a real reboot takes it away.
     on(vm, GUEST, "sysctl net.core.dev_weight=99")
     seen = 'echo "{\\"weight\\": $(sysctl -n net.core.dev_weight), \\"seen\\": $(sysctl -n net.core.netdev_budget)}"'
@@ -42,7 +42,7 @@ def test_each_set_up_begins_with_a_new_boot_and_default_sysctls(vm, tmp_path):
     assert {boot[BUDGET] for boot in boots} == {"300"}
     assert sorted((trial["seen"], trial["weight"]) for trial in host.ok_trials) == [("1200", "64"), ("600", "64")]
     assert all(trial["sent"] == trial["processed"] == "500" for trial in host.ok_trials)
-    assert on(vm, GUEST, f"sysctl -n {BUDGET}") == "300\n"
+    assert on(vm, GUEST, f"sysctl -n {BUDGET}") == "300"
     assert host.verdict["virtual"] == "qemu"
 
 
@@ -61,8 +61,8 @@ def test_a_sudo_user_gets_settings_as_root_and_a_command_as_itself(vm, tmp_path)
     project.run(sweep(workload=workload, traffic=None, response={"metric": "seen", "goal": "maximize"}))
     trials = project.host(GUEST).ok_trials
     assert sorted(trial["seen"] for trial in trials) == ["1200", "600"]
-    assert {trial["uid"] for trial in trials} == {on(vm, GUEST, f"id -u {SUDO_USER}").strip()}
-    assert on(vm, GUEST, f"sysctl -n {BUDGET}; ls /var/lib | grep -c factorbench || true") == "300\n0\n"
+    assert {trial["uid"] for trial in trials} == {on(vm, GUEST, f"id -u {SUDO_USER}")}
+    assert on(vm, GUEST, f"sysctl -n {BUDGET}; ls /var/lib | grep -c factorbench || true") == "300\n0"
 
 
 def test_a_sensor_that_reboots_under_a_level_fails_that_trial_and_goes_on(vm, tmp_path):
@@ -74,4 +74,4 @@ def test_a_sensor_that_reboots_under_a_level_fails_that_trial_and_goes_on(vm, tm
     trials = project.host(GUEST).trials
     assert [(trial["status"], trial["fault"]) for trial in trials] == [("failed", "sensor"), ("ok", ""), ("ok", "")]
     assert "It came back" in project.host(GUEST).log
-    assert on(vm, GUEST, f"sysctl -n {BUDGET}") == "300\n"
+    assert on(vm, GUEST, f"sysctl -n {BUDGET}") == "300"

@@ -3,22 +3,15 @@
 __prepare_packages:
   dumpcap: [wireshark-common]
   ethtool: [ethtool]
-  ip: [iproute2]
   iperf3: [iperf3]
-  modprobe: [kmod]
   nft: [nftables]
-  perf: [linux-perf]
   pypcap: [gcc, libpcap-dev, python3-dev, python3-dpkt, python3-venv]
   pyshark: [python3-lxml, python3-venv, tshark]
-  python3: [python3]
   scapy: [python3-scapy]
   suricata: [suricata]
-  sysctl: [procps]
   tc: [iproute2]
   tcpdump: [tcpdump]
   tcpreplay: [tcpreplay]
-  tcprewrite: [tcpreplay]
-  tshark: [tshark]
 
 # Python libraries are not commands, whatever the PATH holds under their names. Debian lacks the first two.
 __prepare_venv_libraries: [pypcap, pyshark]

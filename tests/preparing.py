@@ -1,31 +1,21 @@
-"""Reaching the hosts of a lab from a test."""
+"""Run prepare.yml and its undoing, and count their changes."""
 
 import os
 import re
 import subprocess
-import sys
-from pathlib import Path
 
-REPO = Path(__file__).parents[1]
-
-
-def ssh(lab, host, command):
-    done = subprocess.run(
-        ["ssh", "-F", lab.ssh_config, host, command], stdin=subprocess.DEVNULL, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+from playbook import CHECKOUT, PROGRAMS
 
 
 def play(inventory, playbook, *arguments):
     """Run a playbook with Ansible's own output, whose recap counts the changes."""
     return subprocess.run(
-        [Path(sys.executable).with_name("ansible-playbook"), "-v", "-i", inventory, playbook, *arguments],
+        [PROGRAMS / "ansible-playbook", "-v", "-i", inventory, playbook, *arguments],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(REPO / "playbooks/collections"), "ANSIBLE_NOCOLOR": "1"},
+        env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / "playbooks/collections"), "ANSIBLE_NOCOLOR": "1"},
     )
 
 
