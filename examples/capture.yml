@@ -15,8 +15,8 @@ inherit: null
 workload: {type: tcpdump}
 traffic:
   type: "{{ 'pktgen' if netmap | default(false) | bool else 'tcpreplay' }}"
-  pps: "{{ 'inherited' if inherit else [60000 if is_virtual else 160000, line_pps_limit | int] | min }}"
-  seconds: "{{ 30 if full | bool else 1 if is_virtual else 10 }}"
+  pps: "{{ 'inherited' if inherit else [100000 if is_virtual else 160000, line_pps_limit | int] | min }}"
+  seconds: "{{ 30 if full | bool else 0.5 if is_virtual else 10 }}"
   size: [64, 1500]
   sources: 4000
 # The study judged by kernel_drops, which misses packets that are still in the buffer when tcpdump stops.
@@ -60,6 +60,6 @@ controls:
 replicates: "{{ 4 if full | bool else none }}"
 repeats: "{{ 8 if full | bool else 1 }}"
 max_rounds: "{{ 4 if full | bool else 3 }}"
-max_trials: "{{ none if full | bool else 36 }}"
+max_trials: "{{ none if full | bool else 28 }}"
 reset: "{{ 'reboot' if full | bool and 'lab' not in group_names else 'restore' }}"
 rate_search: "{{ full | bool }}"
