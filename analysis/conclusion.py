@@ -11,7 +11,7 @@ from factorbench.analysis.confirmation import Comparison, compare
 from factorbench.analysis.designs import choices
 from factorbench.analysis.measurements import Measurement, by_condition, holds, measurements, succeeded
 from factorbench.analysis.study import Level, Levels, Study, Trial
-from factorbench.analysis.verdict import Verdict
+from factorbench.analysis.verdict import Outliers, Verdict
 
 
 def conclude(study: Study, budget: Budget, trials: Sequence[Trial], *, confirmed: bool) -> Verdict:
@@ -86,6 +86,7 @@ def _judged(study: Study, verdict: Verdict, candidate: dict[str, Level], fresh: 
     if comparison.interval[0] > 0 and comparison.gain < study.min_gain:
         objections.append(f"its gain is real, but less than min_gain ({study.min_gain:g})")
     accepted = comparison.interval[0] > 0 and not objections
+    whole = comparison.with_wild
     verdict = replace(
         verdict,
         best=dict(candidate) if accepted else verdict.best,
@@ -95,6 +96,7 @@ def _judged(study: Study, verdict: Verdict, candidate: dict[str, Level], fresh: 
         gain_interval=comparison.interval,
         baseline=comparison.baseline,
         score=comparison.candidate if accepted else comparison.baseline,
+        outliers=Outliers(len(comparison.wild), whole.gain, *whole.interval) if whole else None,
         warnings=(
             *verdict.warnings,
             *_outlier_warnings(comparison, candidate),

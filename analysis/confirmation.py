@@ -1,7 +1,7 @@
 """Estimates the candidate's gain from fresh, interleaved pairs of set-ups."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -21,8 +21,10 @@ class Comparison:
     gain: float
     interval: tuple[float, float]
     pairs: int
-    wild: tuple[Measurement, ...]
+    wild: tuple[Measurement, ...] = ()
     """Set-ups that were left out."""
+    with_wild: "Comparison | None" = None
+    """The same with every set-up counted, if any was left out."""
 
 
 def compare(
@@ -37,14 +39,22 @@ def compare(
         return None
     spread = max(_spread(baseline), _spread(candidate))
     wild = (*_wild(baseline, spread), *_wild(candidate, spread))
-    values = np.array(_pairs(*([each for each in side if each not in wild] for side in (baseline, candidate))))
+    whole = _paired_t(_pairs(baseline, candidate), goal, alpha)
+    if not wild:
+        return whole
+    usual = _pairs(*([each for each in side if each not in wild] for side in (baseline, candidate)))
+    return replace(_paired_t(usual, goal, alpha), wild=wild, with_wild=whole)
+
+
+def _paired_t(pairs: Sequence[tuple[float, float]], goal: Goal, alpha: float) -> Comparison:
+    values = np.array(pairs)
     gains = (values[:, 0] - values[:, 1]) * (1 if goal == "minimize" else -1)
     margin = stdtrit(len(gains) - 1, 1 - alpha / 2) * gains.std(ddof=1) / np.sqrt(len(gains))
     # With no noise at all, rounding must neither pass for a gain nor push the true one outside.
     margin = float(max(margin, _ROUNDING * np.abs(values).max()))
     gain = float(gains.mean()) + 0.0
     before, after = values.mean(axis=0).tolist()
-    return Comparison(before, after, gain, (gain - margin, gain + margin), len(gains), wild)
+    return Comparison(before, after, gain, (gain - margin, gain + margin), len(gains))
 
 
 def _distances(side: Sequence[Measurement]) -> list[float]:

@@ -40,6 +40,16 @@ class Unsafe:
 
 
 @dataclass(frozen=True)
+class Outliers:
+    """The set-ups that the confirmation left out, and its result if they are counted after all."""
+
+    count: int
+    gain: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Verdict:
     """What to set, and what that gains. A number that could not be measured is None."""
 
@@ -67,6 +77,7 @@ class Verdict:
     conditions: tuple["Verdict", ...] = ()
     """One verdict per combination of condition levels. The fields above mirror the first, but `trials`,
     `unsafe` and `warnings` cover the whole run."""
+    outliers: Outliers | None = None
 
     def to_json(self) -> dict[str, Any]:
         document: dict[str, Any] = json.loads(json.dumps(asdict(self), allow_nan=False))
@@ -83,5 +94,6 @@ class Verdict:
             unsafe=tuple(Unsafe(**entry) for entry in own.get("unsafe", ())),
             warnings=tuple(own.get("warnings", ())),
             conditions=tuple(cls.from_json(entry) for entry in own.get("conditions", ())),
+            outliers=Outliers(**own["outliers"]) if own.get("outliers") else None,
         )
         return cls(**own)

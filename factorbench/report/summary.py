@@ -45,13 +45,22 @@ def gain_interval(verdict: Verdict) -> str:
     return f"{wording.percent(verdict.confidence)} interval {wording.interval(verdict.gain_interval or (0, 0))}"
 
 
+def _with_outliers(verdict: Verdict) -> str:
+    """Only the user knows whether a wild set-up was an accident or is how the device behaves, so both results stand."""
+    if not (outliers := verdict.outliers):
+        return ""
+    counted = "the one outlier" if outliers.count == 1 else f"the {outliers.count} outliers"
+    interval = wording.interval((outliers.low, outliers.high))
+    return f" With {counted} counted, it is {number(outliers.gain)} ({interval})."
+
+
 def finding(record: Record, verdict: Verdict) -> str:
     before, after = scores(verdict)
     response = wording.labelled(record.study.response)
     if verdict.gain_confirmed:
         moves = "falls" if record.study.goal == "minimize" else "rises"
         gain = f"a gain of {number(verdict.gain)} ({gain_interval(verdict)})"
-        return f"Gain confirmed: {response} {moves} from {before} to {after}, {gain}."
+        return f"Gain confirmed: {response} {moves} from {before} to {after}, {gain}.{_with_outliers(verdict)}"
     if verdict.baseline is None:
         return "No gain found: no trial of the baseline gave a result, so there is nothing to measure a gain from."
     return f"No gain found: keep the baseline, at which {response} is {before}."
@@ -72,7 +81,7 @@ def advice(record: Record, verdict: Verdict) -> list[str]:
     if verdict.candidate and not verdict.gain_confirmed and verdict.gain is not None:
         lines.append(
             f"The best candidate, {wording.settings(changes(verdict, verdict.candidate))}, is not advised. "
-            f"On fresh trials its gain was {number(verdict.gain)} ({gain_interval(verdict)})."
+            f"On fresh trials its gain was {number(verdict.gain)} ({gain_interval(verdict)}).{_with_outliers(verdict)}"
         )
     return lines + rates.sentences(record, verdict.condition)
 

@@ -38,6 +38,14 @@ def test_bursts_above_a_floor_are_not_taken_for_outliers():
     assert (comparison.gain, comparison.wild) == (-9, ())
 
 
+def test_the_result_with_outliers_counted_is_kept():
+    baseline, candidate = [55.2, 52.0, 54.7, 55.8, 53.4, 53.9], [0, 43.7, 0, 51.6, 0, 0.1]
+    comparison = compare(*sides(baseline, candidate), "minimize", 0.05)
+    assert [each.response for each in comparison.wild] == [43.7, 51.6]
+    assert comparison.interval[0] > 50
+    assert comparison.with_wild.interval == pytest.approx(stats.ttest_rel(baseline, candidate).confidence_interval())
+
+
 def test_rounding_is_not_a_gain():
     assert compare(*sides([0.1 + 0.2] * 6, [0.3] * 6), "minimize", 0.05).interval[0] < 0
 

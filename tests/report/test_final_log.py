@@ -1,4 +1,5 @@
 import csv
+import itertools
 import subprocess
 import sys
 
@@ -151,3 +152,18 @@ def test_units(metric, unit):
 )
 def test_an_interval_keeps_its_signs_and_its_width(ends, text):
     assert wording.interval(ends) == text
+
+
+def test_the_headline_gives_the_gain_with_outliers_counted_too(tmp_path):
+    clean = read_json(simulate(tmp_path / "clean", helped_by_buffer, max_trials=60).verdict_file)
+    trial = itertools.count(1)
+    spoilt_at_the_end = losing(lambda levels: 0)
+
+    def measure(levels, noise):
+        return (spoilt_at_the_end if next(trial) == clean["trials"] else helped_by_buffer)(levels, noise)
+
+    folder = simulate(tmp_path / "spoilt", measure, max_trials=60)
+    outliers = read_json(folder.verdict_file)["outliers"]
+    assert clean["outliers"] is None
+    assert outliers["high"] - outliers["low"] > 2 * (clean["gain_interval"][1] - clean["gain_interval"][0])
+    assert f"With the one outlier counted, it is {outliers['gain']:.1f} (" in written(folder)[0].splitlines()[0]
