@@ -1,5 +1,6 @@
 """The inner loop's steps on generators and routers. One request serves all of a device's sensors."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 
@@ -14,6 +15,8 @@ from factorbench.traffic import router
 
 RATE_TOLERANCE_PCT = 5
 _ROUND_TRIP_MARGIN = 1.5
+_HOLD_S_PER_PORT = 0.25
+"""A port that takes longer to prepare, as one with a dead link does, is not waited for by the others."""
 _JOB = "traffic"
 _Reader = Callable[[Sensor, Attempt, Reply], None]
 _Step = tuple[Sensor, Attempt, Request, _Reader]
@@ -108,8 +111,12 @@ def send(sensors: Sequence[Sensor], shell: Shell, host: str, *, wait: bool) -> N
         start_at = time.monotonic() + _ROUND_TRIP_MARGIN * sum(sorted(trips.values())[1:])
         for attempt in attempts:
             attempt.start_at = start_at
-    steps = []
-    for sensor, attempt in _armed(sensors, "generator", host):
+    armed = _armed(sensors, "generator", host)
+    # Ports are prepared one after another, so their jobs are held back and then released together.
+    hold_s = math.ceil(_HOLD_S_PER_PORT * len(armed)) if len(armed) > 1 else 0
+    steps: list[_Step] = []
+    releases: list[_Step] = []
+    for sensor, attempt in armed:
         assert sensor.port and sensor.stock
         try:
             attempt.sending = attempt.traffic.job(sensor.port, sensor.stock)
@@ -120,11 +127,16 @@ def send(sensors: Sequence[Sensor], shell: Shell, host: str, *, wait: bool) -> N
         own += (Setting(*setting) for setting in attempt.traffic.preparation(sensor.port))
         request = _settings(sensor, "generator", own).add("await_link")
         delay_s = max(0, attempt.start_at - time.monotonic())
-        when = ("after", f"{delay_s:.3f}") if delay_s else ()
-        request.start(_JOB, attempt.sending, _deadline_s(sensor, attempt) + delay_s, flags="urgent", when=when)
+        when = ["after", f"{delay_s:.3f}"] if delay_s else []
+        if hold_s:
+            when += ["held", str(hold_s)]
+            release = Request(sensor.seats["generator"], with_interface=False).add("release_job", _JOB)
+            releases.append((sensor, attempt, release, lambda *_: None))
+        deadline_s = _deadline_s(sensor, attempt) + delay_s + hold_s
+        request.start(_JOB, attempt.sending, deadline_s, flags="urgent", when=when)
         steps.append((sensor, attempt, request, _read_back("generator")))
     waits, seconds = _waits(sensors, host) if wait else ([], 0.0)
-    _exchange(shell, "generator", [*steps, *waits], seconds)
+    _exchange(shell, "generator", [*steps, *releases, *waits], seconds + hold_s)
 
 
 def await_traffic(sensors: Sequence[Sensor], shell: Shell, host: str) -> None:

@@ -136,6 +136,14 @@ after() { # SECONDS COMMAND...
     "${@:2}"
 }
 
+# Holds a job until `release_job`, or for SECONDS at most.
+held() { # SECONDS COMMAND...
+    await "$1" test -e "$FACTORBENCH_JOB/released"
+    "${@:2}"
+}
+
+release_job() { : >"$seat/jobs/$1/released"; } # NAME
+
 job_has_pid() { [[ -s $seat/jobs/$1/pid ]] || job_ended "$1"; }
 job_ended() { [[ -e $seat/jobs/$1/ended ]]; }
 

@@ -188,3 +188,13 @@ def test_cooling_down_waits_within_its_limit(device, temperatures, still_hot):
     reply = device.ask(device.request().add("cool_down", 50_000, 2 if still_hot else 30))
     assert ("still_hot" in reply) == still_hot
     assert readings.read_text().count("\n") <= temperatures.count(" ") - 1
+
+
+@pytest.mark.parametrize(("hold_s", "released", "status"), [(30, False, -1), (30, True, 0), (1, False, 0)])
+def test_a_held_job_waits_for_its_release_but_not_for_ever(device, hold_s, released, status):
+    job = Job(("true",))
+    request = device.request().start("traffic", job, 60, when=("held", str(hold_s)))
+    if released:
+        request.add("release_job", "traffic")
+    request.add("await", 3, "job_ended", "traffic").report("traffic", job)
+    assert device.ask(request).output("traffic").status == status
