@@ -115,7 +115,6 @@ def send(sensors: Sequence[Sensor], shell: Shell, host: str, *, wait: bool) -> N
     # Ports are prepared one after another, so their jobs are held back and then released together.
     hold_s = math.ceil(_HOLD_S_PER_PORT * len(armed)) if len(armed) > 1 else 0
     steps: list[_Step] = []
-    releases: list[_Step] = []
     for sensor, attempt in armed:
         assert sensor.port and sensor.stock
         try:
@@ -128,15 +127,15 @@ def send(sensors: Sequence[Sensor], shell: Shell, host: str, *, wait: bool) -> N
         request = _settings(sensor, "generator", own).add("await_link")
         delay_s = max(0, attempt.start_at - time.monotonic())
         when = ["after", f"{delay_s:.3f}"] if delay_s else []
-        if hold_s:
-            when += ["held", str(hold_s)]
-            release = Request(sensor.seats["generator"], with_interface=False).add("release_job", _JOB)
-            releases.append((sensor, attempt, release, lambda *_: None))
+        when += ["held", str(hold_s)] if hold_s else []
         deadline_s = _deadline_s(sensor, attempt) + delay_s + hold_s
         request.start(_JOB, attempt.sending, deadline_s, flags="urgent", when=when)
         steps.append((sensor, attempt, request, _read_back("generator")))
+    if hold_s:
+        release = Request().add("release_jobs", _JOB, *(sensor.seats["generator"].folder for sensor, _ in armed))
+        steps.append((*armed[0], release, lambda *_: None))
     waits, seconds = _waits(sensors, host) if wait else ([], 0.0)
-    _exchange(shell, "generator", [*steps, *releases, *waits], seconds + hold_s)
+    _exchange(shell, "generator", [*steps, *waits], seconds + hold_s)
 
 
 def await_traffic(sensors: Sequence[Sensor], shell: Shell, host: str) -> None:

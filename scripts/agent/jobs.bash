@@ -136,13 +136,18 @@ after() { # SECONDS COMMAND...
     "${@:2}"
 }
 
-# Holds a job until `release_job`, or for SECONDS at most.
+# Holds a job until `release_jobs`, or for about SECONDS. It looks less often than `await`, as many may be held at once.
 held() { # SECONDS COMMAND...
-    await "$1" test -e "$FACTORBENCH_JOB/released"
+    local looks=$(($1 * 20))
+    while ((looks--)) && [[ ! -e $FACTORBENCH_JOB/released ]]; do nap 0.05; done
     "${@:2}"
 }
 
-release_job() { : >"$seat/jobs/$1/released"; } # NAME
+# With no new process, which the first jobs released would keep waiting for the CPU.
+release_jobs() { # NAME SEAT...
+    local each
+    for each in "${@:2}"; do : 2>/dev/null >"$each/jobs/$1/released"; done
+}
 
 job_has_pid() { [[ -s $seat/jobs/$1/pid ]] || job_ended "$1"; }
 job_ended() { [[ -e $seat/jobs/$1/ended ]]; }

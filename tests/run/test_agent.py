@@ -195,6 +195,6 @@ def test_a_held_job_waits_for_its_release_but_not_for_ever(device, hold_s, relea
     job = Job(("true",))
     request = device.request().start("traffic", job, 60, when=("held", str(hold_s)))
     if released:
-        request.add("release_job", "traffic")
+        request.add("release_jobs", "traffic", device.folder / "no such seat", device.seat.folder)
     request.add("await", 3, "job_ended", "traffic").report("traffic", job)
     assert device.ask(request).output("traffic").status == status
