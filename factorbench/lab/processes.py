@@ -16,6 +16,8 @@ def close_control_masters(folder: Path) -> None:
     for socket in filter(Path.is_socket, folder.glob("*")):
         with suppress(FactorbenchError):  # The master of a stale socket has gone already.
             run("ssh", "-F", "none", "-S", socket, "-O", "exit", "lab")
+        # The master removes it too, but a moment later, when it may vanish under whoever is clearing the folder.
+        socket.unlink(missing_ok=True)
 
 
 def end_all(namespaces: list[Path], cgroups: list[Path]) -> None:
