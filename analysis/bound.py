@@ -21,6 +21,17 @@ def baseline_is_there(beliefs: Beliefs) -> bool:
     return bool(len(baseline) and baseline.all() and (len(baseline) > 2 or there.all()))
 
 
+def untried_returns(beliefs: Beliefs, incumbent: Points) -> list[Points]:
+    """The incumbent with one listed factor back at its baseline, where that has not been measured.
+
+    In a fraction, a factor with no effect can reach the bound in the company of one that has.
+    """
+    space = beliefs.space
+    listed = [place for place in np.flatnonzero(incumbent != space.baseline) if place not in space.movable]
+    returns = (np.where(np.arange(len(incumbent)) == place, space.baseline, incumbent) for place in listed)
+    return [point for point in returns if space.allows(point) and not (beliefs.points == point).all(axis=1).any()]
+
+
 def ladder(beliefs: Beliefs, incumbent: Points, count: int) -> Points:
     """Steps from the incumbent towards the baseline, one factor at a time, short ones first."""
     space, rungs = beliefs.space, []

@@ -25,6 +25,7 @@ def propose(beliefs: Beliefs, incumbent: Points, count: int, rng: np.random.Gene
     if count >= 6 and (incumbent != space.baseline).any() and space.allows(space.baseline):
         fixed.append(space.baseline)
     if bound.rounds_since_reached(beliefs, incumbent) is not None:
+        fixed += (2 * bound.untried_returns(beliefs, incumbent))[: count - len(fixed)]
         fixed += list(bound.ladder(beliefs, incumbent, (count - len(fixed)) * 2 // 3))
     drawn = _thompson(beliefs, incumbent, count - len(fixed), rng)
     if beliefs.measured[-1].round == 1:
@@ -40,7 +41,7 @@ def is_settled(beliefs: Beliefs, incumbent: Points, rng: np.random.Generator) ->
     if bound.baseline_is_there(beliefs):
         return True
     if (rounds := bound.rounds_since_reached(beliefs, incumbent)) is not None:
-        can_step_back = (incumbent != space.baseline)[space.movable].any()
+        can_step_back = (incumbent != space.baseline)[space.movable].any() or bound.untried_returns(beliefs, incumbent)
         if rounds >= (_STEP_BACK_ROUNDS if can_step_back else 0):
             return True
     if space.movable or len(beliefs.measured) < 2 * len(np.unique(beliefs.points, axis=0)):

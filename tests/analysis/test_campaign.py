@@ -47,6 +47,19 @@ def test_the_search_stops_at_the_bound_and_steps_back():
     assert verdict.trials < 180
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_an_idle_factor_that_reached_the_bound_in_a_fraction_is_not_advised(seed):
+    draw = np.random.default_rng(seed)
+
+    def loss(levels):
+        return 0 if levels["b"] != "off" else (35 if levels["a"] == 64 else 7) * draw.normal(1, 0.15)
+
+    verdict = campaign.run(study(KNOB, SWITCH, SWITCH, bound=0, replicates=3, max_trials=36, seed=seed), loss)
+    assert verdict.rounds[0].trials == 12
+    assert verdict.gain_confirmed
+    assert verdict.best["c"] == "off"
+
+
 def test_a_baseline_at_the_bound_ends_the_run_after_screening():
     verdict = campaign.run(study(KNOB, SWITCH, bound=0), lambda levels: 0)
     assert (verdict.trials, verdict.candidate, verdict.gain, verdict.gain_interval) == (12, None, 0, (0, 0))
