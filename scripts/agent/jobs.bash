@@ -89,6 +89,7 @@ supervise() { # FOLDER DEADLINE FLAGS COMMAND...
         [[ $flags == *quota* && ${FACTORBENCH_CGROUP-} ]] && echo "$BASHPID" >"$FACTORBENCH_CGROUP/cgroup.procs"
         # A generator that has to wait for the CPU misses its rate.
         [[ $flags == *urgent* ]] && ((EUID == 0)) && own=$BASHPID && renice -n -10 -p "$own" &>/dev/null
+        # shellcheck disable=SC2030  # It is for the job alone.
         export FACTORBENCH_JOB=$folder
         "$@"
     ) 1>&"$out" 2>&"$err" {out}>&- {err}>&- &
@@ -139,6 +140,7 @@ after() { # SECONDS COMMAND...
 # Holds a job until `release_jobs`, or for about SECONDS. It looks less often than `await`, as many may be held at once.
 held() { # SECONDS COMMAND...
     local looks=$(($1 * 20))
+    # shellcheck disable=SC2031  # This runs as the job, where it is set.
     while ((looks--)) && [[ ! -e $FACTORBENCH_JOB/released ]]; do nap 0.05; done
     "${@:2}"
 }
