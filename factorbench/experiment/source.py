@@ -15,9 +15,15 @@ _LEVEL_KEYS = ("low", "high", "levels", "value")
 # YAML 1.1 reads these as booleans, as octal, hex, binary or base-60 numbers, and as dates.
 _SURPRISING = re.compile(r"(?i)on|off|yes|no|[-+]?0[\dxb_].*|\d+(:\d+)+(\.\d*)?|\d{4}-\d\d?-\d\d?.*")
 
+# Text copied from a web page has these in its indents and after its keys, where YAML takes them for letters.
+_NO_BREAK_SPACE = re.compile(r"""[ -]*\xa0|[^#"']*:\xa0""")
+
 
 def outline(text: str, source: str) -> yaml.Node:
     """The file's nodes. Refuses what is not one mapping, and keys given twice, of which YAML would keep the last."""
+    for number, typed in enumerate(text.splitlines(), 1):
+        if _NO_BREAK_SPACE.match(typed):
+            raise FactorbenchError(f"{source}: line {number} has a non-breaking space. Type a plain space instead.")
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
