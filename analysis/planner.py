@@ -18,6 +18,7 @@ from factorbench.analysis.budget import FEWEST_PAIRS, Budget, allocate
 from factorbench.analysis.conclusion import conclude
 from factorbench.analysis.designs import choices, code_of
 from factorbench.analysis.measurements import by_condition, succeeded
+from factorbench.analysis.narration import counted
 from factorbench.analysis.space import Points
 from factorbench.analysis.study import Batch, Levels, Phase, Setup, Study, Trial
 from factorbench.analysis.verdict import Unsafe, Verdict
@@ -101,7 +102,7 @@ def still_open(study: Study, plan: Plan, trials: Sequence[Trial]) -> Batch | Non
         retries = retries[: max(left - missing - plan.reserved, 0)]
     if not setups and not retries:
         return None
-    purpose = plan.purpose if setups else f"Retrying {len(retries)} failed trial{'s' * (len(retries) > 1)}."
+    purpose = plan.purpose if setups else f"Retrying {counted(len(retries), 'failed trial')}."
     expected = missing + len(retries) + plan.trials_after
     return Batch((*setups, *retries), purpose, expected if left is None else min(expected, left))
 
@@ -165,7 +166,7 @@ def _screening(study: Study, budget: Budget) -> Plan:
     blocks = [[treatments[row] for row in rng.permutation(len(treatments))] for _ in range(budget.replicates)]
     purpose = (
         f"{'Screening' if choices(study) else 'Sweeping'} {len(treatments)} treatments ({budget.design.name}) "
-        f"in {budget.replicates} block{'s' * (budget.replicates > 1)}."
+        f"in {counted(budget.replicates, 'block')}."
     )
     later = budget.move_trials + budget.confirm_trials
     return Plan("screen", _numbered(study, (), "screen", blocks), purpose, later, budget.confirm_trials)
@@ -201,7 +202,7 @@ def _moving(study: Study, budget: Budget, earlier: Sequence[Trial], searches: Se
     others = [levels for treatments in proposed for levels in treatments[1:]]
     # Incumbents open the round, which is how the verdict's history finds them again without a second fit.
     block = [treatments[0] for treatments in proposed] + [others[row] for row in rng.permutation(len(others))]
-    purpose = f"Measuring the best settings so far again, beside {len(others)} set-ups that may be better."
+    purpose = f"Measuring the best settings so far again, beside {counted(len(others), 'set-up')} that may be better."
     later = left - len(block) * study.repeats + reserved
     return Plan("move", _numbered(study, earlier, "move", [block]), purpose, later, reserved)
 
