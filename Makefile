@@ -16,6 +16,9 @@ FOR_suricata := suricata
 FOR_LINT := git shellcheck
 FOR_TESTS := $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf netcat-openbsd sudo sysstat
 
+# These tests measure packet rates or CPU time, or count what the machine holds, so nothing runs beside them.
+ALONE := tests/lab tests/run/test_lab_run.py tests/sampler tests/traffic tests/workloads
+
 # Tracked or new, and still there.
 FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
 
@@ -56,7 +59,8 @@ lint: setup
 
 test: lint
 	@$(INSTALL) $(FOR_TESTS)
-	$(IN_VENV) pytest
+	$(IN_VENV) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ALONE:%=--ignore=%)
+	$(IN_VENV) pytest $(ALONE)
 
 test-vm: setup
 	@$(INSTALL) $(GUEST) iperf3
