@@ -23,6 +23,9 @@ from typing import Any, ClassVar
 from factorbench.analysis.study import Level, Levels, as_text
 from factorbench.fields import as_number, as_switch
 
+VOLATILE = ("/sys/", "/proc/", "/dev/", "/run/", "/var/run/", "/tmp/")
+"""Where a file does not outlast a reboot."""
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -89,6 +92,11 @@ class Parameter:
         return False
 
     @property
+    def outlasts_reboot(self) -> bool:
+        """Otherwise `apply --persist` sets it again at each boot."""
+        return False
+
+    @property
     def takes_text(self) -> bool:
         """A level that spells a number stays as it was typed: "10" may be a mask."""
         return False
@@ -108,6 +116,10 @@ class Parameter:
     def touches(self, interface: str) -> bool:
         """Whether the key names this interface."""
         return False
+
+    def key_by_address(self, interface: str, address: str) -> str:
+        """The key with the MAC address in place of the interface's name, which can change at a reboot."""
+        return self.key
 
 
 def on_or_off(level: Level) -> str:

@@ -13,7 +13,7 @@ from pydantic import Field, field_validator, model_validator
 from factorbench.analysis.study import Level, Levels, as_text
 from factorbench.errors import FactorbenchError
 from factorbench.fields import AnyLevel, LocalFile, Section
-from factorbench.settings.base import Parameter
+from factorbench.settings.base import VOLATILE, Parameter
 
 _MAX_BYTES = 2**20
 _JINJA = SandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True, finalize=as_text)
@@ -83,6 +83,10 @@ class Config(Parameter):
     @property
     def is_users_own(self) -> bool:
         return True
+
+    @property
+    def outlasts_reboot(self) -> bool:
+        return not self.name.startswith(VOLATILE)
 
     @property
     def template(self) -> Path | None:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from factorbench.analysis.study import Level
 from factorbench.settings import kernel_values
-from factorbench.settings.base import Parameter
+from factorbench.settings.base import VOLATILE, Parameter
 
 _DIFFERING = "files that differ: "
 _INTERFACE_FOLDERS = ("net", "conf", "neigh")
@@ -36,6 +36,10 @@ class File(Parameter):
         return not self.key.startswith(("/sys/", "/proc/"))
 
     @property
+    def outlasts_reboot(self) -> bool:
+        return not self.key.startswith(VOLATILE)
+
+    @property
     def takes_text(self) -> bool:
         return True
 
@@ -57,3 +61,6 @@ class File(Parameter):
                 for above, name in steps
             )
         )
+
+    def key_by_address(self, interface: str, address: str) -> str:
+        return self.key if self.is_users_own else self.key.replace(f"/{interface}/", f"/{address}/")

@@ -11,6 +11,10 @@ class Nvpmodel(Parameter):
     def reset_between_setups(self) -> bool:
         return False
 
+    @property
+    def outlasts_reboot(self) -> bool:
+        return True
+
     def level(self, held: str) -> Level:
         return held.partition(" ")[0]
 

@@ -30,3 +30,11 @@ class Sysctl(Parameter):
     def touches(self, interface: str) -> bool:
         # A slash may stand for the dot in an interface's name.
         return f".{interface}." in f".{self.key.replace('/', '.')}."
+
+    @property
+    def path(self) -> str:
+        """Under /proc/sys. As with sysctl(8), a name whose first separator is a slash keeps its dots."""
+        return self.key.translate(str.maketrans("./", "/.")) if "." in self.key.partition("/")[0] else self.key
+
+    def key_by_address(self, interface: str, address: str) -> str:
+        return self.path.replace(f"/{interface}/", f"/{address}/") if f"/{interface}/" in self.path else self.key
