@@ -186,14 +186,17 @@ def _slices(run: SensorRun, attempt: Attempt) -> list[dict[str, float]]:
     # The last row had traffic for only a part of its time.
     loaded = loaded[:-1] or loaded
     counts = _counts(run, attempt)
+    # Counts are shared out by the packets that arrived, not by time: the first slice is partly idle.
+    totals = np.cumsum(arrived)
+    asked_at = np.interp(counts[0], [row["time"] for row in rows], totals) if counts else []
     slices = []
-    for row, count in list(zip(rows, arrived, strict=True))[loaded[0] : loaded[-1] + 1]:
+    for row, count, so_far in list(zip(rows, arrived, totals, strict=True))[loaded[0] : loaded[-1] + 1]:
         seconds, lost = row["interval_s"], row.get("nic_drops", 0)
         found = {"t_s": row["time"] - began, "arrived_pps": count / seconds}
         is_counted = counts is not None and row["time"] <= counts[0][-1]
         if counts and is_counted:
-            ends = (row["time"] - seconds, row["time"])
-            processed, dropped = (float(np.diff(np.interp(ends, counts[0], total))[0]) for total in counts[1:])
+            ends = (so_far - count, so_far)
+            processed, dropped = (float(np.diff(np.interp(ends, asked_at, total))[0]) for total in counts[1:])
             found["processed_pps"], lost = processed / seconds, lost + dropped
         if count and (is_counted or attempt.job is None):
             found["loss_pct"] = min(100, 100 * lost / count)
