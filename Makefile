@@ -11,10 +11,13 @@ FOR_dropper := iperf3 nftables
 FOR_flow-memory := suricata
 FOR_frame-sizes := wireshark-common
 FOR_interface := $(GUEST)
+FOR_nginx := nginx-light wrk
 FOR_sniffers := iperf3 python3-dpkt python3-scapy tshark
+FOR_softflowd := softflowd
 FOR_suricata := suricata
 FOR_LINT := git shellcheck
-FOR_TESTS := $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf netcat-openbsd sudo sysstat
+FOR_TESTS := $(FOR_dropper) $(FOR_nginx) $(FOR_sniffers) $(FOR_softflowd) $(FOR_suricata) \
+	chromium linux-perf netcat-openbsd sudo sysstat
 
 # These tests measure packet rates or CPU time, or count what the machine holds, so nothing runs beside them.
 ALONE := tests/lab tests/run/test_lab_run.py tests/sampler tests/traffic tests/workloads
