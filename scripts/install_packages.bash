@@ -70,7 +70,7 @@ update() {
 }
 
 enabled_units() {
-    [[ ! -d /etc/systemd/system ]] || find /etc/systemd/system -type l -path '*.wants/*' | sort
+    [[ ! -d /etc/systemd/system ]] || find /etc/systemd/system -type l | sort
 }
 
 # Package scripts ask policy-rc.d before they start a service; 101 forbids it (README.policy-rc.d).
@@ -86,7 +86,7 @@ hold_services() {
 release_services() {
     rm -f "$POLICY"
     [[ ! -e $POLICY_ASIDE ]] || mv "$POLICY_ASIDE" "$POLICY"
-    # Otherwise sshd or Suricata would start at the next boot.
+    # Otherwise sshd or Suricata would start at the next boot, and rsyslog by its alias syslog.service.
     enabled_units | comm -13 "$scratch/enabled" - | xargs --no-run-if-empty --delimiter '\n' rm --
     rm -r "$scratch"
 }
