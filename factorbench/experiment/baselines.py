@@ -45,6 +45,8 @@ def present_level(factor: Factor, target: Target, experiment: Experiment, measur
     level = values[section].get(inner) if isinstance(values.get(section), dict) else values.get(target.key)
     if level is None and target.option == "cpus":
         return as_cpu_list(f"0-{measured['cpu_count'] - 1}")
+    if level is None and target.option:
+        level = experiment.workload.configured(target.key)
     if level is None and factor.knob:
         level = knob_named(factor.knob).level("usual", measured)
     if isinstance(level, float) and level.is_integer():

@@ -95,6 +95,10 @@ class Workload(Section):
         """This section's `values` with the target of `option: OPTION` at `level`."""
         return {**values, option: level}
 
+    def configured(self, option: str) -> Level | None:
+        """What the user's own configuration gives an option that this section leaves unset."""
+        return None
+
     def job(self, site: Site) -> Job | None:
         raise NotImplementedError
 

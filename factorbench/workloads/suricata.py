@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from factorbench.analysis.study import Level, as_text
-from factorbench.fields import AnyLevel, Count, LocalFile, Positive, is_stored
+from factorbench.fields import AnyLevel, Count, LocalFile, Positive, as_number, is_stored
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
 from factorbench.workloads import suricata_config
 from factorbench.workloads.base import DELIVERED, Site, Tally, Workload
@@ -58,7 +58,7 @@ class Suricata(Workload):
     threshold: LocalFile | None = None
     """Your threshold.config. By default the one that `config` names on the sensor, if any."""
     config: LocalFile | None = None
-    """Your suricata.yaml. By default a minimal one."""
+    """Your suricata.yaml, on the control host with the files that it includes. By default a minimal one."""
     ready_timeout: Positive = 600
     """Seconds to wait for the engine. A board takes minutes to load a full rule set."""
 
@@ -131,6 +131,12 @@ class Suricata(Workload):
         if option.startswith("set."):
             return {**values, "set": {**values.get("set", {}), option.removeprefix("set."): level}}
         return super().with_option(values, option, level)
+
+    def configured(self, option: str) -> Level | None:
+        if self.config is None or option == "flow_memcap_kib":  # The file gives that one with a unit.
+            return None
+        value = suricata_config.value_of(self._config, _KEY_OF_OPTION.get(option, option.removeprefix("set.")))
+        return None if (option, value) == ("threads", "auto") else as_number(value)
 
     @property
     def _rule_files(self) -> tuple[Path, ...]:

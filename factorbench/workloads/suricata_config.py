@@ -1,6 +1,8 @@
 """A suricata.yaml, made fit for a trial: one interface, and every file that it writes in the trial's folder."""
 
+import glob
 import re
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,7 +17,8 @@ _PLACES = ("filename", "dir", "certs-log-dir", "log-dir")
 _FORWARDING = ("copy-mode", "copy-iface")
 # Rules come from the workload's `rules`; the others would touch what an installed service owns.
 _DROPPED = ("rule-files", "default-rule-path", "default-log-dir", "pid-file", "run-as")
-_NULL = {first: [("tag:yaml.org,2002:null", re.compile(r"(~|null|Null|NULL|)$"))] for first in ("~", "n", "N", "")}
+_NULL_TAG = "tag:yaml.org,2002:null"
+_NULL = {first: [(_NULL_TAG, re.compile(r"(~|null|Null|NULL|)$"))] for first in ("~", "n", "N", "")}
 
 
 class _Loader(yaml.SafeLoader):
@@ -32,18 +35,85 @@ class _Dumper(yaml.SafeDumper):
 
 
 def read(path: Path) -> dict[str, Any]:
-    """Raises ValueError for a file that cannot be used."""
+    """With its includes in their places. Raises ValueError for a file that cannot be used."""
     try:
-        return _parse(path.read_bytes())
-    except (OSError, ValueError, yaml.YAMLError) as error:
+        return _checked(_Reader(path.parent, (path.resolve(),)).value(_nodes(path.read_bytes())))
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise ValueError(f"{path}: {' '.join(str(error).split())}") from None
 
 
-@lru_cache(maxsize=8)
-def _parse(text: bytes) -> dict[str, Any]:
-    if re.search(rb"^(include:|[^#\n]*!include\s)", text, re.MULTILINE):
-        raise ValueError("it includes other files, which are not copied to the sensor. Merge them into it.")
-    config = yaml.load(text, _Loader)
+@lru_cache(maxsize=32)
+def _nodes(text: bytes) -> yaml.Node | None:
+    root: yaml.Node | None = yaml.compose(text, _Loader)
+    return root
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Reads as Suricata does: a key that comes again replaces the earlier one whole, and a dotted key reaches in."""
+
+    folder: Path
+    """The main file's. Every relative include starts here."""
+    open_files: tuple[Path, ...]
+
+    def value(self, node: yaml.Node | None, into: Any = None) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            mapping = into if isinstance(into, dict) else {}
+            for key, child in node.value:
+                self._put(mapping, str(key.value), child)
+            return mapping
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(child) for child in node.value]
+        if node is None or node.tag == _NULL_TAG:
+            return None
+        return self._included(self.folder / node.value, into) if node.tag == "!include" else node.value
+
+    def _put(self, mapping: dict[str, Any], key: str, node: yaml.Node) -> None:
+        if key == "include":
+            names = self.value(node)
+            for name in map(str, filter(None, names if isinstance(names, list) else [names])):
+                # Versions after 8.0 take patterns.
+                found = sorted(glob.glob(name, root_dir=self.folder)) if "*" in name else [name]  # noqa: PTH207
+                if any(self._included(self.folder / each, mapping) not in (mapping, None) for each in found):
+                    raise ValueError(f"it includes {name}, which holds no mapping of keys to values.")
+            return
+        *parents, last = key.split(".")
+        place: Any = mapping
+        try:
+            for part in parents:
+                index = int(part) if isinstance(place, list) else part
+                if isinstance(place, dict) and place.get(part) is None:
+                    place[part] = {}
+                place = place[index]
+            earlier = place.get(last) if parents and isinstance(place, dict) else None
+            index = int(last) if isinstance(place, list) else last
+            place[index] = None
+        except (LookupError, TypeError, ValueError):
+            raise ValueError(f"'{key}' leads to nothing that it has. Check the file with suricata -T.") from None
+        place[index] = self.value(node, earlier)
+
+    def _included(self, path: Path, into: Any) -> Any:
+        if path.resolve() in self.open_files:
+            raise ValueError(f"{path} includes itself. Remove that include.")
+        if not path.is_file():
+            raise ValueError(f"it includes {path}, which the control host does not have. Copy it there.")
+        try:
+            nodes = _nodes(path.read_bytes())
+        except yaml.YAMLError as error:
+            raise ValueError(f"it includes {path}: {error}") from None
+        return replace(self, open_files=(*self.open_files, path.resolve())).value(nodes, into)
+
+
+def value_of(config: dict[str, Any], key: str) -> str | None:
+    """Of a dotted key, where the file gives it one."""
+    found: Any = config | {"af-packet": [_capture(config.get("af-packet") or [], "")]}
+    for part in key.split("."):
+        children = {str(index): child for index, child in enumerate(found)} if isinstance(found, list) else found
+        found = children.get(part) if isinstance(children, dict) else None
+    return found if isinstance(found, str) else None
+
+
+def _checked(config: Any) -> dict[str, Any]:
     if not isinstance(config, dict):
         raise ValueError("it holds no mapping of keys to values. Give a suricata.yaml.")
     for key in ("af-packet", "outputs"):

@@ -98,8 +98,9 @@ def test_bad_options_are_named(tmp_path, option, options, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("include: more.yaml", "includes other files"),
-        ("vars: !include more.yaml", "includes other files"),
+        ("include: more.yaml", "includes .*more.yaml, which the control host does not have"),
+        ("vars: !include own.yaml", "includes itself"),
+        ("outputs: []\noutputs.3.fast.enabled: no", "'outputs.3.fast.enabled' leads to nothing"),
         ("", "holds no mapping"),
         ("a: [", "line 1"),
         ("outputs: fast", "'outputs' is not a list"),
@@ -147,6 +148,35 @@ def test_suricata_reads_the_shipped_config_the_same_after_it_is_rewritten(tmp_pa
     shipped = dumped(SHIPPED)
     assert len(shipped) > 300
     assert shipped <= dumped(tmp_path / "trial.yaml")
+
+
+@pytest.mark.lab
+def test_includes_are_read_as_suricata_reads_them(tmp_path):
+    files = {
+        "own.yaml": "runmode: single\nflow: {memcap: 1mb, prealloc: 5}\nstream: {memcap: 2mb}\n"
+        "vars:\n  address-groups:\n    include: parts/nets.yaml\n  port-groups: !include parts/ports.yaml\n"
+        "include: [parts/local.yaml]\nmax-pending-packets: 77",
+        "parts/nets.yaml": "HOME_NET: '[10.0.0.0/8]'",
+        "parts/ports.yaml": "HTTP_PORTS: 8080",
+        "parts/local.yaml": "flow: {memcap: 9mb}\nstream.midstream: yes\ninclude: parts/last.yaml",
+        "parts/last.yaml": "runmode: workers\nmax-pending-packets: 5",
+    }
+    (tmp_path / "parts").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(f"%YAML 1.1\n---\n{text}\n")
+    (tmp_path / "trial.yaml").write_text(suricata_config.for_trial(suricata_config.read(tmp_path / "own.yaml"), "eth1"))
+
+    def dumped(name):
+        lines = subprocess.check_output(["suricata", "-c", tmp_path / name, "--dump-config"], text=True).splitlines()
+        return {line for line in lines if re.match(r"(runmode|flow|stream|vars|max-pending)\S* = ", line)}
+
+    assert dumped("trial.yaml") == dumped("own.yaml") >= {"runmode = workers", "vars.port-groups.HTTP_PORTS = 8080"}
+
+
+def test_a_factor_starts_from_what_the_users_config_has(tmp_path):
+    (tmp_path / "own.yaml").write_text("include: local.yaml")
+    (tmp_path / "local.yaml").write_text("af-packet: [{interface: eth0}, {interface: default, ring-size: 5000}]")
+    assert experiment(tmp_path, {"knob": "capture_ring"}, config="own.yaml").factors[0].low == 5000
 
 
 def test_every_packet_and_alert_is_counted_and_system_folders_stay_as_they_are(bench):
