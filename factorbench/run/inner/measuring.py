@@ -126,10 +126,21 @@ def _check_ending(workload: Workload, reply: Reply, output: Output, has_traffic:
     if stopped and output.status in (-1, _KILLED + 9):
         raise TrialFailed(Fault.WORKLOAD, f"the workload hung: it did not end within {STOP_S} s of being told to")
     if not stopped and (output.status or workload.CAPTURES):
-        how = f"was killed by signal {output.status - _KILLED}" if output.status > _KILLED else None
-        raise TrialFailed(
-            Fault.WORKLOAD, f"the workload {how or f'ended with status {output.status}'}: {output.last_words}"
-        )
+        raise _ended_by_itself(output)
+
+
+def check_server(attempt: Attempt, reply: Reply) -> None:
+    """A client fails when its server has gone, and that is not the generator's fault."""
+    output, was_ended = reply.output("workload"), reply.keys() & {"workload.stopped", "workload.expired"}
+    if attempt.traffic.ADDRESSED and output.status >= 0 and not (was_ended or attempt.is_last):
+        check_flood(reply)
+        raise _ended_by_itself(output)
+
+
+def _ended_by_itself(output: Output) -> TrialFailed:
+    signal = output.status - _KILLED
+    how = f"was killed by signal {signal}" if signal > 0 else f"ended with status {output.status}"
+    return TrialFailed(Fault.WORKLOAD, f"the workload {how}: {output.last_words}")
 
 
 def _sampled(run: SensorRun, reply: Reply) -> dict[str, float]:

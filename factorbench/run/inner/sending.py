@@ -207,6 +207,8 @@ def _deadline_s(sensor: Sensor, attempt: Attempt) -> float:
 
 def _read_traffic(recounts: list[_Step], run: SensorRun, attempt: Attempt, reply: Reply) -> None:
     assert attempt.sending
+    if attempt.sending.is_shell:
+        attempt.texts |= {key: reply.get(key, "") for key in (f"{_JOB}.stdout", f"{_JOB}.stderr")}
     if f"{_JOB}.expired" in reply and not run.current.purpose.MAY_FALL_SHORT:
         raise TrialFailed(Fault.GENERATOR, "the generator took more than twice its time, and was stopped")
     counts = attempt.traffic.metrics(reply.output(_JOB, attempt.sending.read))

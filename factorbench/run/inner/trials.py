@@ -2,12 +2,13 @@
 
 import math
 import secrets
+from collections.abc import Mapping
 
 from factorbench.analysis.study import Levels
-from factorbench.device.agent import Reply, Request, Shell, ask
+from factorbench.device.agent import Request, Shell, ask
 from factorbench.experiment.secrets import hide
 from factorbench.jobs import Fault, TrialFailed
-from factorbench.run.inner.measuring import STOP_S, check_flood, measure
+from factorbench.run.inner.measuring import STOP_S, check_flood, check_server, measure
 from factorbench.run.middle.setups import check_boot
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Attempt, SensorRun
@@ -129,9 +130,10 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
     waited += _ask_user(request, "collect", workload.collect, sensor, attempt)
     reply = ask(shell, sensor.lease, request.add("clear_trial"), sensor.silence_s + waited + STOP_S * has_traffic)
     check_boot(run, reply)
-    attempt.texts = {name: reply.get(f"{name}.stdout", "") for name in ("sampler", "watch")}
-    attempt.texts["workload"] = _printed(sensor, reply)
+    attempt.texts |= {name: reply.get(f"{name}.stdout", "") for name in ("sampler", "watch")}
+    attempt.texts["workload"] = _printed(sensor, {**attempt.texts, **reply})
     if attempt.failure:
+        check_server(attempt, reply)
         raise attempt.failure
     return measure(run, workload, attempt, reply)
 
@@ -145,8 +147,9 @@ def _ask_user(request: Request, name: str, command: str | None, sensor: Sensor, 
     return _COLLECT_S
 
 
-def _printed(sensor: Sensor, reply: Reply) -> str:
+def _printed(sensor: Sensor, reply: Mapping[str, str]) -> str:
     """The end of what the trial's programs printed, for `output/`."""
-    streams = (f"{job}.{stream}" for job in ("workload", "before_stop", "collect") for stream in ("stdout", "stderr"))
+    jobs = ("workload", "before_stop", "collect", "traffic")
+    streams = (f"{job}.{stream}" for job in jobs for stream in ("stdout", "stderr"))
     texts = {name: hide(reply[name], sensor.secrets)[-_KEPT_CHARACTERS:] for name in streams if reply.get(name)}
     return "".join(f"==> {name} <==\n{text.rstrip()}\n" for name, text in texts.items())
