@@ -6,6 +6,7 @@ from typing import Any
 from factorbench.analysis.study import Levels
 from factorbench.experiment.factors import Control, Factor, Target
 from factorbench.experiment.schema import Experiment
+from factorbench.fields import STORED
 
 
 def advised_controls(
@@ -39,10 +40,15 @@ def device_controls(controls: list[dict[str, Any]]) -> list[dict[str, Any]]:
             for key, value in control.items()
             if key in Target.model_fields or key not in Control.model_fields
         }
-        if targets := [target for target in control.get("targets", [own]) if target and "option" not in target]:
+        if targets := [target for target in control.get("targets", [own]) if target and not _is_workloads(target)]:
             rest = {key: value for key, value in control.items() if key not in {*own, "targets", "name"}}
             entries.append(({"name": control["name"]} if "name" in control else {}) | _placed(targets) | rest)
     return entries
+
+
+def _is_workloads(entry: dict[str, Any]) -> bool:
+    parameter = Target.model_validate(entry, context=STORED).parameter
+    return "option" in entry or bool(parameter and parameter.workload_file)
 
 
 def _as_entry(target: Target, named: Levels) -> dict[str, Any]:

@@ -97,6 +97,17 @@ def templates(experiment: Experiment) -> Iterator[str]:
                     return
 
 
+def workload_files(experiment: Experiment) -> Iterator[str]:
+    for place, change in _placed(experiment):
+        for name in filter(
+            None, (target.parameter and target.parameter.workload_file for target in change.all_targets)
+        ):
+            top, _, rest = name.partition("/")
+            uploads = experiment.workload_at({}).uploads() if change.device == "sensor" else ()
+            if not any(upload.name == top and (upload.source / rest).is_file() for upload in uploads):
+                yield f"{place}: {name} is not among the workload's 'files' on the sensor. List it there."
+
+
 def limits(experiment: Experiment) -> Iterator[str]:
     for name, bounds in experiment.limits.items():
         if bounds.min is None and bounds.max is None:

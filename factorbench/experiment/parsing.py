@@ -21,6 +21,7 @@ from factorbench.experiment.schema import Experiment
 from factorbench.experiment.wiring import Wiring
 from factorbench.fields import as_number
 
+_OF_TRIALS = (checks.section_levels, checks.measurable, checks.workload_files, checks.templates, checks.readers)
 _CODE_PART = re.compile(r"([A-Z])(\d*)")
 
 
@@ -51,7 +52,7 @@ def parse(
     try:
         # First, because it refuses a design too large to enumerate.
         planner.check(study_of(experiment))
-        of_trials = () if any_metric else (checks.section_levels, checks.measurable, checks.templates, checks.readers)
+        of_trials = () if any_metric else _OF_TRIALS
         mistakes = next(filter(None, (list(check(experiment)) for check in of_trials)), [])
     except FactorbenchError as error:
         mistakes = [str(error)]

@@ -97,6 +97,11 @@ class Parameter:
         return False
 
     @property
+    def workload_file(self) -> str:
+        """Its path among the workload's `files`, where it is one of those. It then exists only during a run."""
+        return ""
+
+    @property
     def takes_text(self) -> bool:
         """A level that spells a number stays as it was typed: "10" may be a mask."""
         return False

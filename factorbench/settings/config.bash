@@ -81,6 +81,7 @@ END {
 
 config_parts() { # KEY; sets `path`, `dotted` and `reload`
     eval "set -- $1"
+    [[ $1 == /* ]] || set -- "$lease/files/work/${1#*/}" "${@:2}"
     path=$(realpath -m -- "$1") dotted=${2-} reload=${3-}
     [[ -f $path && -r $path ]] || { echo "$1 is not a file that can be read" >&2 && return 1; }
 }

@@ -20,8 +20,9 @@ _JINJA = SandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True
 
 
 class ConfigFile(Section):
-    path: str = Field(pattern=r"^/[^\x00-\x1f]+$")
-    """The absolute path of an existing file on the device."""
+    path: str = Field(pattern=r"^(\$FACTORBENCH_FILES)?/[^\x00-\x1f]+$")
+    """The absolute path of an existing file on the device, or `$FACTORBENCH_FILES/NAME` for the sensor's copy of one
+    of the workload's `files`."""
     key: str | None = None
     """A key that the file has, dotted as in `af-packet.0.threads` or `section.key`. The file is YAML, JSON, INI, or
     lines of `key = value` or `key value`."""
@@ -87,6 +88,10 @@ class Config(Parameter):
     @property
     def outlasts_reboot(self) -> bool:
         return not self.name.startswith(VOLATILE)
+
+    @property
+    def workload_file(self) -> str:
+        return shlex.split(self.key)[0].partition("/")[2] if self.key.startswith("'$") else ""
 
     @property
     def template(self) -> Path | None:

@@ -1,5 +1,6 @@
 """Take each device for the run, and check that it has the experiment's settings."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from factorbench.device import leases, owner
@@ -29,7 +30,7 @@ def claim_sensor(run: SensorRun, shell: Shell, definition: Definition, *, local:
     if interface and uses_interface(sensor.experiment):
         request.add("use_interface", interface)
     for index, setting in enumerate(settings):
-        if not setting.parameter.needs_root:
+        if not (setting.parameter.needs_root or setting.parameter.workload_file):
             request.add("check_setting", f"refused.{index}", setting.kind, setting.key, setting.value)
     probed = leases.probe(shell, name, sensor.silence_s, request)
     used = [(probed["interface"], interface)] if "interface" in probed else []
@@ -47,13 +48,10 @@ def claim_sensor(run: SensorRun, shell: Shell, definition: Definition, *, local:
         "free_memory_kib": int(facts["MemAvailable"]),
         "cpu_count": int(facts["cpu_count"]),
     }
-    baselines = frozen.get("baselines") or _read_baselines(run.sensor, shell)
+    baselines = frozen.get("baselines") or read_baselines(run.sensor, shell)
     loaded = definition.load(measured, baselines)
     run.sensor = replace(run.sensor, experiment=loaded.experiment)
-    _check_settings(run, shell, "sensor", namespace=found.virtual == "namespace")
-    for factor in run.sensor.factors:
-        if why := loaded.left_out.get(factor.name):
-            _leave_out(run, factor, why)
+    leave_out_lacking(run, shell, loaded.left_out)
     if loaded.experiment.reset == "reboot" or needs_reboot(run.sensor):
         _refuse_reboot(probed)
     _freeze(
@@ -61,7 +59,7 @@ def claim_sensor(run: SensorRun, shell: Shell, definition: Definition, *, local:
     )
 
 
-def _read_baselines(sensor: Sensor, shell: Shell) -> dict[str, list[str]]:
+def read_baselines(sensor: Sensor, shell: Shell) -> dict[str, list[str]]:
     """What the sensor has now, for each factor with no `low`."""
     wanted, request = list(to_read(sensor.factors)), Request(sensor.lease)
     for index, (_, setting) in enumerate(wanted):
@@ -71,6 +69,14 @@ def _read_baselines(sensor: Sensor, shell: Shell) -> dict[str, list[str]]:
     for index, (name, _) in enumerate(wanted):
         found.setdefault(name, []).append(reply[f"found.{index}"])
     return found
+
+
+def leave_out_lacking(run: SensorRun, shell: Shell, incomparable: Mapping[str, str]) -> None:
+    """Go without what the sensor cannot set, and without the factors that have nothing to compare on it."""
+    _check_settings(run, shell, "sensor", namespace=run.sensor.host.virtual == "namespace")
+    for factor in run.sensor.factors:
+        if why := incomparable.get(factor.name):
+            _leave_out(run, factor, why)
 
 
 def _leave_out(run: SensorRun, change: Control | Factor, why: str) -> None:
