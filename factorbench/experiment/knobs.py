@@ -1,7 +1,7 @@
 """The catalogue of knobs: settings that are known to matter, each with its targets and a range worth trying."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +25,15 @@ class Knob(Section):
     max: AnyLevel | None = None
     workloads: tuple[str, ...] = ()
     """The only workloads that have it."""
+    suits: tuple[str, ...] = ()
+    """The only workloads that it can help, though others may set it."""
+    common: bool = False
+    """It matters so often that it is worth a try whatever the bottleneck seems to be."""
+    rival: str = ""
+    """A knob that it would disturb, and that is to be tried first."""
     helps: str
-    relieves: str
-    """The bottleneck, as the report names it."""
+    relieves: tuple[str, ...]
+    """The bottlenecks, as the report names them."""
     danger: str = ""
     source: str
 
@@ -53,6 +59,17 @@ class Knob(Section):
 def catalogue() -> dict[str, Knob]:
     entries = yaml.safe_load(Path(__file__).with_suffix(".yml").read_text(encoding="utf-8"))
     return {name: Knob.model_validate(entry) for name, entry in entries.items()}
+
+
+def likeliest(workload: str, bottlenecks: Sequence[str]) -> dict[str, Knob]:
+    """The knobs that can help this workload, in the order of the bottlenecks that they relieve. The rest come last."""
+
+    def rank(knob: Knob) -> tuple[int, bool, bool]:
+        relieved = (place for place, name in enumerate(bottlenecks) if name in knob.relieves)
+        return next(relieved, len(bottlenecks)), not knob.common, not knob.workloads
+
+    ranked = sorted(catalogue().items(), key=lambda entry: rank(entry[1]))
+    return {name: knob for name, knob in ranked if workload in (knob.workloads or knob.suits or (workload,))}
 
 
 def knob_named(name: object) -> Knob:

@@ -5,8 +5,9 @@
 rx_ring:
   targets: [{ethtool: ring.rx}]
   high: max
+  common: true
   helps: The card drops packets in bursts while the CPU is away.
-  relieves: The interface
+  relieves: [The interface]
   danger: The link goes down for seconds at each change, and a large ring can fall out of the cache.
   source: ethtool(8)
 rx_usecs:
@@ -14,67 +15,72 @@ rx_usecs:
   high: 200
   usual: 50
   max: 1000
+  common: true
   helps: Interrupts take much of a core at a high packet rate.
-  relieves: One core in softirq
+  relieves: [One core in softirq, The interface]
   danger: Packets wait longer, and a small ring can overflow between interrupts.
   source: ethtool(8)
 adaptive_rx:
   targets: [{ethtool: coalesce.adaptive-rx}]
   high: true
+  rival: rx_usecs
   helps: The packet rate varies, so that no fixed delay between interrupts suits it.
-  relieves: One core in softirq
+  relieves: [One core in softirq]
   danger: While it is on, drivers ignore or refuse `rx_usecs`.
   source: ethtool(8)
 gro:
   targets: [{ethtool: features.gro}]
   high: false
   helps: "Off, a capture sees the packets that were sent; on, the kernel handles fewer, merged ones."
-  relieves: One core in softirq
+  relieves: [One core in softirq]
   danger: Merged packets can be longer than the snap length, and hide their boundaries from an IDS.
   source: ethtool(8)
 lro:
   targets: [{ethtool: features.lro}]
   high: false
   helps: As `gro`, where the card does the merging.
-  relieves: One core in softirq
+  relieves: [One core in softirq]
   danger: What the card merges cannot be taken apart again.
   source: ethtool(8)
 rx_checksums:
   targets: [{ethtool: features.rx}]
   high: true
   helps: The card can check the sums that the kernel would otherwise compute.
-  relieves: One core in softirq
+  relieves: [One core in softirq]
   source: ethtool(8)
 rx_queues:
   targets: [{ethtool: channels.rx}]
   high: max
   usual: 1
   helps: One core takes all interrupts, and the traffic has many flows.
-  relieves: One core in softirq
+  relieves: [One core in softirq, The interface]
   danger: The two directions of a flow can reach an IDS out of order, and the link goes down at each change.
   source: Linux, networking/scaling
 irq_affinity:
   targets: [{irq_affinity: true}]
   high: "{{ cpu_count - 1 }}"
   usual: "0"
+  common: true
   helps: The card's interrupts share a core with the disk's or with the workload.
-  relieves: One core in softirq
+  relieves: [One core in softirq, The interface]
   danger: irqbalance must be stopped. Cards on USB, as on a Pi 3B+, have no interrupt to move.
   source: Linux, networking/scaling
 rps:
   targets: [{rps: true}]
   high: "{{ [1, cpu_count - 1] | min }}-{{ cpu_count - 1 }}"
   usual: none
+  common: true
   helps: The card has fewer queues than the device has cores, and the first core is saturated.
-  relieves: One core in softirq
+  relieves: [One core in softirq, The interface]
   danger: It costs an interrupt between cores, and cannot spread a single flow.
   source: Linux, networking/scaling
 rfs:
   targets: [{sysctl: net.core.rps_sock_flow_entries}, {rx_queues: rps_flow_cnt}]
   high: 32768
   usual: 0
+  suits: [command]
   helps: The workload reads TCP or UDP sockets, and their packets are handled on another core.
-  relieves: One core in softirq
+  relieves: [One core in softirq]
   danger: A capture has no such socket, so it is steered only by `rps`.
   source: Linux, networking/scaling
 backlog:
@@ -83,75 +89,79 @@ backlog:
   usual: 1000
   max: 262144
   helps: Packets pass through the kernel's input queue, as with RPS or a card on USB, and overflow it.
-  relieves: The interface
+  relieves: [The interface]
   danger: It absorbs a burst, and adds no capacity.
-  source: Linux, sysctl/net
+  source: Linux, admin-guide/sysctl/net
 budget:
   targets: [{sysctl: net.core.netdev_budget}]
   high: 1200
   usual: 300
   max: 19200
   helps: A polling cycle ends with packets still in the ring.
-  relieves: The interface
+  relieves: [The interface]
   danger: A workload on the same core gets less time.
-  source: Linux, sysctl/net
+  source: Linux, admin-guide/sysctl/net
 budget_usecs:
   targets: [{sysctl: net.core.netdev_budget_usecs}]
   high: 20000
   usual: 8000
   max: 40000
   helps: On a slow core a polling cycle runs out of time before it runs out of `budget`.
-  relieves: The interface
-  danger: A workload on the same core gets less time.
-  source: Linux, sysctl/net
+  relieves: [The interface]
+  danger: A workload on the same core gets less time. A kernel with HZ=100 starts at 20000.
+  source: Linux, admin-guide/sysctl/net
 dev_weight:
   targets: [{sysctl: net.core.dev_weight}]
   high: 600
   usual: 64
   max: 4800
   helps: The kernel's input queue is in use, as with RPS, and is emptied too slowly.
-  relieves: The interface
-  source: Linux, sysctl/net
+  relieves: [The interface]
+  source: Linux, admin-guide/sysctl/net
 early_timestamps:
   targets: [{sysctl: net.core.netdev_tstamp_prequeue}]
   high: 0
   usual: 1
   helps: With RPS, 0 moves the reading of the clock off the core that takes the interrupts.
-  relieves: One core in softirq
+  relieves: [One core in softirq]
   danger: Time stamps are then later than the packets.
-  source: Linux, sysctl/net
+  source: Linux, admin-guide/sysctl/net
 socket_buffer:
   targets: [{sysctl: net.core.rmem_default}]
   high: 4194304
   usual: 212992
   max: 33554432
+  suits: [command]
   helps: The workload reads a UDP socket whose buffer it does not size itself.
-  relieves: The workload's pace
+  relieves: [The workload's pace]
   danger: Every new socket may take this much memory. A capture's ring ignores it.
-  source: Linux, sysctl/net
+  source: Linux, admin-guide/sysctl/net
 
 # The CPU
 governor:
   targets: [{governor: true}]
   high: performance
+  common: true
   helps: The clock rises too late for a burst, or not at all under interrupt load.
-  relieves: All cores
+  relieves: [All cores, The workload's one core, One core in softirq]
   danger: The board draws more, and without cooling it may throttle after minutes. Add a `soak`.
-  source: Linux, pm/cpufreq
+  source: Linux, admin-guide/pm/cpufreq
 cpus:
   targets: [{option: cpus}]
   high: "{{ [1, cpu_count - 1] | min }}-{{ cpu_count - 1 }}"
+  suits: [tcpdump, dumpcap, suricata, sniffer, command]
   helps: The workload competes with the card's interrupts, which most boards take on the first core.
-  relieves: One core in softirq
+  relieves: [One core in softirq, The workload's pace]
   danger: A workload with many threads loses a core.
   source: taskset(1)
 power_mode:
   targets: [{nvpmodel: true}]
   high: MAXN
+  common: true
   helps: A Jetson's present mode keeps cores off or clocks low.
-  relieves: All cores
-  danger: Names differ between boards, some changes need a reboot, and the supply must bear the draw.
-  source: NVIDIA, Jetson Linux Developer Guide
+  relieves: [All cores, The workload's one core, One core in softirq]
+  danger: A Xavier NX has no MAXN, some changes need a reboot, and the supply must bear the draw.
+  source: NVIDIA, /etc/nvpmodel.conf
 
 # Writing to disk
 dirty_background:
@@ -159,23 +169,26 @@ dirty_background:
   high: 2
   usual: 10
   min: 1
+  suits: [tcpdump, dumpcap, command]
   helps: A capture stalls while a slow card or disk takes a large batch; a lower share starts writing sooner.
-  relieves: Disk
-  source: Linux, sysctl/vm
+  relieves: [Disk]
+  source: Linux, admin-guide/sysctl/vm
 dirty_limit:
   targets: [{sysctl: vm.dirty_ratio}]
   high: 50
   usual: 20
   max: 70
+  suits: [tcpdump, dumpcap, command]
   helps: Bursts are written faster than the disk takes them, and there is memory to hold them.
-  relieves: Disk
+  relieves: [Disk]
   danger: It adds no capacity, and more is lost in a power cut. Add a `soak`.
-  source: Linux, sysctl/vm
+  source: Linux, admin-guide/sysctl/vm
 swap:
   targets: [{swap: true}]
   high: false
+  suits: [tcpdump, dumpcap, command]
   helps: Swapping competes with the capture for the disk, or with zram for the CPU.
-  relieves: Disk
+  relieves: [Disk]
   danger: A workload that outgrows the memory is then killed.
   source: EdgeBench
 
@@ -185,8 +198,9 @@ buffer:
   targets: [{option: buffer_kib}]
   high: "{{ [32768, free_memory_kib // 4] | min }}"
   max: "{{ [250000, free_memory_kib // 2] | min }}"
+  common: true
   helps: The capture keeps up on average, and loses packets in bursts or while the disk stalls.
-  relieves: The workload's pace
+  relieves: [The workload's pace]
   danger: It adds no capacity. A Pi 4 has panicked with more than 256 MB.
   source: tcpdump(1), EdgeBench
 snaplen:
@@ -194,8 +208,9 @@ snaplen:
   targets: [{option: snaplen}]
   high: 256
   usual: 262144
+  common: true
   helps: Only headers are needed, so that less is copied and written.
-  relieves: Disk
+  relieves: [Disk, The workload's one core, The workload's pace]
   danger: The rest of each packet is not kept.
   source: tcpdump(1)
 immediate:
@@ -203,14 +218,14 @@ immediate:
   targets: [{option: immediate}]
   high: false
   helps: Off, tcpdump is woken once for a block of packets and not for each.
-  relieves: The workload's one core
+  relieves: [The workload's one core, The workload's pace]
   source: tcpdump(1)
 packet_buffered:
   workloads: [tcpdump]
   targets: [{option: packet_buffered}]
   high: false
   helps: Off, tcpdump writes many packets in one call.
-  relieves: The workload's one core
+  relieves: [The workload's one core, The workload's pace]
   source: tcpdump(1)
 file_format:
   workloads: [dumpcap]
@@ -218,24 +233,26 @@ file_format:
   high: pcap
   usual: pcapng
   helps: Packets are small, and pcap's header for each is half of pcapng's.
-  relieves: Disk
+  relieves: [Disk]
   source: dumpcap(1)
 runmode:
   workloads: [suricata]
   targets: [{option: runmode}]
   high: workers
   usual: autofp
+  common: true
   helps: Handing packets from thread to thread costs more than it spreads the load.
-  relieves: The workload's one core
+  relieves: [The workload's one core, All cores, The workload's pace]
   source: Suricata, Runmodes
 pending_packets:
   workloads: [suricata]
   targets: [{option: max_pending_packets}]
-  high: 10000
+  high: "{{ [10000, free_memory_kib // (20 * cpu_count)] | min }}"
   usual: 1024
-  max: 65000
+  max: "{{ [65000, free_memory_kib // (10 * cpu_count)] | min }}"
+  common: true
   helps: Threads wait for free packets while cores are idle.
-  relieves: The workload's pace
+  relieves: [The workload's pace]
   danger: Each takes over 2 KiB in every thread. A Pi 3B+ has hung under Suricata.
   source: Suricata, Tuning Considerations; EdgeBench
 detect_profile:
@@ -244,7 +261,7 @@ detect_profile:
   high: high
   usual: medium
   helps: There are many rules, and finer groups let fewer be tried on each packet.
-  relieves: The workload's one core
+  relieves: [The workload's one core, The workload's pace]
   danger: It takes more memory, and longer to start.
   source: Suricata, Tuning Considerations
 pattern_matcher:
@@ -253,7 +270,8 @@ pattern_matcher:
   high: ac-ks
   usual: auto
   helps: Suricata was built without Hyperscan, as it often is on ARM.
-  relieves: The workload's one core
+  relieves: [The workload's one core, All cores, The workload's pace]
+  danger: Where Suricata has Hyperscan, that is faster.
   source: Suricata, Tuning Considerations
 capture_threads:
   workloads: [suricata]
@@ -261,24 +279,25 @@ capture_threads:
   high: "{{ [1, cpu_count - 1] | max }}"
   usual: "{{ cpu_count }}"
   helps: A thread on every core leaves none to the card's interrupts.
-  relieves: All cores
+  relieves: [All cores, The workload's pace]
   source: Suricata, suricata.yaml
 capture_ring:
   workloads: [suricata]
   targets: [{option: ring_size}]
-  high: 16384
+  high: "{{ [16384, free_memory_kib // (20 * cpu_count)] | min }}"
   usual: 2048
-  max: 65536
+  max: "{{ [65536, free_memory_kib // (10 * cpu_count)] | min }}"
   helps: Suricata keeps up on average, and loses packets in bursts.
-  relieves: The workload's pace
-  danger: It adds no capacity, and every thread has a ring of its own.
+  relieves: [The workload's pace]
+  danger: It adds no capacity. Each thread has one, and Suricata enlarges them to hold `pending_packets` in all.
   source: Suricata, Tuning Considerations
 sniffer_library:
   workloads: [sniffer]
   targets: [{option: library}]
   high: pypcap
   usual: scapy
+  common: true
   helps: Dissecting each packet in Python takes a whole core.
-  relieves: The workload's one core
-  danger: dpkt knows fewer protocols.
+  relieves: [The workload's one core, The workload's pace]
+  danger: dpkt knows fewer protocols, and pypcap must be installed.
   source: IME-USP, Python sniffers on a Raspberry Pi

@@ -109,7 +109,7 @@ def _knobs() -> _Table:
         only = f" of {' or '.join(knob.workloads)}" if knob.workloads else ""
         told = (
             knob.helps,
-            f"Relieves: {knob.relieves.lower()}.",
+            f"Relieves: {', '.join(knob.relieves).lower()}.",
             knob.danger and f"Danger: {knob.danger}",
             f"({knob.source})",
         )

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 
 from factorbench.analysis.effects import sweep
+from factorbench.experiment import knobs
+from factorbench.experiment.targets import Target
 from factorbench.report import bottleneck, figures, holding, rates, summary, wording
 from factorbench.report.document import Block, Fold, Gallery, Points
 from factorbench.report.figures import Easel
@@ -107,12 +109,28 @@ def _shares_machine(record: Record) -> bool:
     return record.facts.get("virtual") == "namespace"
 
 
+def _remedies(record: Record, suspect: str) -> str:
+    """The knobs that relieve it, but for those that the experiment sets, or whose option is at its best already."""
+    if record.experiment is None:
+        return ""
+    tried = [target for change in record.experiment.changes for target in change.all_targets]
+    options = dict(record.experiment.workload)
+    untried = [
+        name
+        for name, knob in knobs.likeliest(record.experiment.workload.type, [suspect]).items()
+        if suspect in knob.relieves
+        and options.get(knob.targets[0].get("option", "")) != knob.high
+        and not any(Target.model_validate(ours).overlaps(theirs) for ours in knob.targets for theirs in tried)
+    ]
+    return f" Knobs not yet tried that may relieve it: {', '.join(untried)}." if untried else ""
+
+
 def bottlenecks(record: Record, compared: Sides) -> list[Block]:
     cores = int(record.facts.get("cpu_count") or 1)
     entries = []
     for name, rows in compared.items():
         found = bottleneck.suspects(record.means(rows), cores, shares_machine=_shares_machine(record))
-        entries.append((name, [f"{suspect.name}: {suspect.evidence}." for suspect in found]))
+        entries.append((name, [f"{each.name}: {each.evidence}.{_remedies(record, each.name)}" for each in found]))
     for searched, (subject, _) in zip(record.rates, rates.explanations(record), strict=True):
         if searched.rate.limit != "device":
             entries.append((subject, [f"The {searched.rate.limit}: the sensor held {rates.bounds(searched.rate)}."]))
