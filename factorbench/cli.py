@@ -11,6 +11,7 @@ from factorbench.errors import Exit, FactorbenchError
 _COMMANDS = {
     "demo": "factorbench.commands.demo",
     "init": "factorbench.commands.init",
+    "suggest": "factorbench.commands.suggest",
     "plan": "factorbench.commands.plan",
     **dict.fromkeys(("prepare", "run", "restore", "apply"), "factorbench.commands.playbooks"),
     "report": "factorbench.commands.reports",
@@ -53,6 +54,7 @@ def main() -> None:
     Examples:
       sudo factorbench demo                           two virtual sensors, from start to verdict
       factorbench init lab --example suricata         an inventory and an experiment to edit
+      factorbench suggest -l pi4 --workload tcpdump   an experiment that suits that device
       factorbench plan -i inventory.yml vars.yml      what it would run, and for how long
       factorbench run -i inventory.yml vars.yml       run it, or resume it
     """

@@ -1,0 +1,78 @@
+"""Around the survey of `factorbench suggest`: check the request, then find the sensor's knobs and write the file."""
+
+import os
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from factorbench.analysis.study import as_text
+from factorbench.device import leases
+from factorbench.device.agent import Lost, Shell
+from factorbench.errors import FactorbenchError
+from factorbench.experiment import knobs
+from factorbench.experiment.baselines import with_baselines
+from factorbench.experiment.factors import Factor
+from factorbench.fields import suggestion
+from factorbench.jobs import TrialFailed
+from factorbench.results.store import read_json, write_text
+from factorbench.run.preflight.claiming import leave_out_lacking, read_baselines
+from factorbench.run.sensor import Sensor
+from factorbench.run.state import SensorRun
+from factorbench.workloads import WORKLOADS
+
+SURVEY = Path(knobs.__file__).with_name("survey.yml")
+
+
+def check(hosts: Sequence[str], workload: str, output: Path) -> None:
+    if len(hosts) > 1:
+        raise FactorbenchError(f"An experiment is suggested for one sensor. Name it with -l: {', '.join(hosts)}.")
+    if workload not in WORKLOADS:
+        raise FactorbenchError(f"workload: unknown type '{workload}'. {suggestion(workload, WORKLOADS)}")
+    _check_output(output)
+
+
+def _check_output(output: Path) -> None:
+    if output.exists() and not (output.is_file() and output.stat().st_size == 0):
+        raise FactorbenchError(f"{output} exists, so nothing was written. Move it, or name another file.")
+    if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
+        raise FactorbenchError(f"{output.parent} is not a folder that can be written to. Name another file.")
+
+
+def write(run: SensorRun, shell: Shell, output: Path) -> None:
+    # Imported late, like the log's writer: it brings in pandas.
+    from factorbench.report.suggestion import Survey
+
+    sensor = run.sensor
+    survey = Survey.read(sensor.folder)
+    try:
+        offered, left_out = _knobs_on(sensor, shell, knobs.likeliest(sensor.experiment.workload.type, survey.suspects))
+    except (Lost, TrialFailed) as error:
+        raise FactorbenchError(f"{sensor.name}: its knobs could not be read: {error.args[-1]}") from None
+    run.lines += ("", *(f"{sensor.name}  '{name}' is left out: {why}" for name, why in left_out.items()))
+    text = survey.experiment_text(offered)
+    _check_output(output)
+    write_text(output, text)
+    run.lines += ("", text, f"Wrote {output}. To run it:")
+    run.lines.append(f"  factorbench run -i INVENTORY {shlex.join(['-l', sensor.name, str(output)])}")
+
+
+def _knobs_on(sensor: Sensor, shell: Shell, names: Iterable[str]) -> tuple[list[Factor], dict[str, str]]:
+    """Those that the sensor can set and does not have at their better level already, and why the others are not."""
+    measured = read_json(sensor.folder.frozen_file)["measured"]
+    factors = {name: Factor.model_validate({"knob": name}, context={"measured": measured}) for name in names}
+    experiment = sensor.experiment.model_copy(update={"factors": tuple(factors.values())})
+    lease, seconds = sensor.lease, sensor.silence_s
+    leases.claim(shell, lease, leases.probe(shell, Path(lease.folder).name, seconds), sensor.name, seconds)
+    try:
+        found = read_baselines(replace(sensor, experiment=experiment), shell)
+        experiment, incomparable = with_baselines(experiment, found, measured)
+        for factor in experiment.factors:
+            # A run would try the other direction, which is no advice.
+            if factor.high != factors[factor.name].high:
+                incomparable[factor.name] = f"it is at {as_text(factor.screened[0])} already"
+        trial = SensorRun(replace(sensor, experiment=experiment))
+        leave_out_lacking(trial, shell, incomparable)
+    finally:
+        leases.leave(shell, lease, seconds)
+    return trial.sensor.factors, dict(trial.sensor.left_out)
