@@ -72,7 +72,7 @@ class Model(Optimiser):
             return []
         rng = np.random.default_rng([self.study.seed % 2**64, number])
         at_bound = bound.rounds_since_reached(estimates, incumbent) is not None
-        spreading = number == 1 and bool(estimates.space.movable)
+        spreading = number == 1 + len(self.study.earlier_confirmations) and bool(estimates.space.movable)
         if at_bound or spreading:
             count = max(count, min(self.OPENS_WITH_CANDIDATE_FROM, most) if at_bound else min(self._SPREAD, most // 3))
 

@@ -48,6 +48,19 @@ class Limit:
 
 
 @dataclass(frozen=True)
+class Extension:
+    """More trials for a run that had its verdict."""
+
+    trials: int
+    after: int
+    """How many had been made."""
+    round: int
+    """The last one by then."""
+    confirmed: bool
+    """Whether that round was a confirmation."""
+
+
+@dataclass(frozen=True)
 class Study:
     """One sensor's experiment, reduced to what decides its trials. None leaves a choice to the planner."""
 
@@ -71,6 +84,17 @@ class Study:
     limits: tuple[Limit, ...] = ()
     optimiser: str = "model"
     """A name in `OPTIMISERS`."""
+    extensions: tuple[Extension, ...] = ()
+    """Oldest first."""
+
+    @property
+    def most_trials(self) -> int | None:
+        return self.extensions[-1].after + self.extensions[-1].trials if self.extensions else self.max_trials
+
+    @property
+    def earlier_confirmations(self) -> set[int]:
+        """The rounds that an earlier verdict rested on."""
+        return {extension.round for extension in self.extensions if extension.confirmed}
 
     def to_json(self) -> dict[str, Any]:
         document: dict[str, Any] = json.loads(json.dumps(asdict(self)))

@@ -1,6 +1,6 @@
 """Divides a study's trials between screening, moving levels and confirming, and refuses what cannot be run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -13,6 +13,8 @@ from factorbench.errors import FactorbenchError
 
 FEWEST_PAIRS = 3
 _CLEAR_PAIRS = 4
+_EXTENDED_PAIRS = 6
+"""An extension has less of alpha, so even a clear gain needs more pairs."""
 _USUAL_PAIRS = 12
 MOST_PAIRS = 50
 _USUAL_REPLICATES = 3
@@ -62,7 +64,7 @@ def allocate(study: Study) -> Budget:
     _check_baselines(study, design)
     budget = _unbounded(study, design) if study.max_trials is None else _bounded(study, design, study.max_trials)
     _check_size(study, budget.trials)
-    return budget
+    return _extended(study, budget) if study.extensions else budget
 
 
 def _spans(study: Study) -> int:
@@ -164,6 +166,24 @@ def _bounded(study: Study, design: Design, max_trials: int) -> Budget:
     if not rounds:
         moves = 0
     return Budget(design, replicates, conditions, moves, rounds, pairs, study.repeats, most_pairs)
+
+
+def _extended(study: Study, budget: Budget) -> Budget:
+    """The moves and pairs of the last extension. With nothing to choose, every extension adds whole blocks."""
+    trials, choosing = study.extensions[-1].trials, bool(designs.choices(study))
+    fewest = study.repeats * (2 * FEWEST_PAIRS * budget.conditions if choosing else len(budget.design))
+    if not fewest <= trials <= MAX_PLANNED_TRIALS:
+        least = f"a confirmation of {FEWEST_PAIRS} pairs" if choosing else "one more block"
+        raise FactorbenchError(f"extend by {fewest} to {MAX_PLANNED_TRIALS:,} trials: {least} takes {fewest}.")
+    if not choosing:
+        return replace(budget, replicates=budget.replicates + sum(e.trials // fewest for e in study.extensions))
+    setups = trials // (study.repeats * budget.conditions)
+    pairs = min(_EXTENDED_PAIRS, setups // 2)
+    moves = min(setups - 2 * pairs, _MOST_MOVES_PER_FACTOR * len(designs.choices(study)))
+    # With `max_rounds: 1` no level moves, but the listed ones may be measured further.
+    rounds = 0 if study.optimiser == _ANOVA_DECIDES else _move_rounds(replace(study, max_rounds=None), moves)
+    most_pairs = min(max(pairs, setups // 4), MOST_PAIRS)
+    return replace(budget, moves=moves if rounds else 0, move_rounds=rounds, pairs=pairs, most_pairs=most_pairs)
 
 
 def _move_rounds(study: Study, moves: int) -> int:

@@ -7,10 +7,10 @@ from statistics import fmean
 
 from scipy.special import stdtrit
 
-from factorbench.analysis.design.budget import Budget
+from factorbench.analysis.design.budget import MOST_PAIRS, Budget
 from factorbench.analysis.design.designs import baseline_of, choices
 from factorbench.analysis.optimiser import narration, safety
-from factorbench.analysis.optimiser.confirmation import Confirmation
+from factorbench.analysis.optimiser.confirmation import Confirmation, extended_share
 from factorbench.analysis.optimiser.measurements import breaches, by_condition, holds, measurements, succeeded
 from factorbench.analysis.study import Levels, Study, Trial
 from factorbench.analysis.verdict import FAIR_SEARCH, Outcome, Verdict
@@ -18,6 +18,8 @@ from factorbench.analysis.verdict import FAIR_SEARCH, Outcome, Verdict
 _WORTHWHILE = 0.02
 """Of the baseline: the least gain worth having, where the study sets no `min_gain`."""
 _FAIR_SEARCH_PER_FACTOR = 4
+_NARROWER = 1.6
+"""How many of its present margins a gain should measure, to be confirmed reliably at an extension's alpha."""
 
 
 def confirmations(
@@ -25,11 +27,30 @@ def confirmations(
 ) -> list[Confirmation | None]:
     """For each condition, that of its first candidate that is not the baseline, in round `number`."""
     conditions, baseline = budget.design.conditions(), baseline_of(study)
-    shared, found = _sharing_alpha(study, budget), []
+    share = extended_share(sum(extension.round < number for extension in study.extensions))
+    shared, found = _sharing_alpha(replace(study, alpha=share * study.alpha), budget), []
     for condition, own in zip(conditions, by_condition(conditions, trials), strict=True):
         rival = next((each for each in candidates if holds(each, condition) and not holds(each, baseline)), None)
         found.append(Confirmation(shared, condition | baseline, rival, own, number) if rival else None)
     return found
+
+
+def worth_more_pairs(study: Study, budget: Budget, trials: Sequence[Trial]) -> list[Levels]:
+    """The candidates of the confirmation that ends these trials, unless the extension had better search on.
+
+    A search throws their pairs away. With a promising candidate, it is worth that only if enough fresh ones fit in too.
+    """
+    last = trials[-1].round
+    rivals = [trial.levels for trial in trials if trial.round == last]
+    earlier = list(filter(None, confirmations(study, budget, trials, last, rivals)))
+    for each in earlier:
+        if (seen := each.result()) and not any(each.objections()):
+            margin = seen.gain - seen.interval[0]
+            if seen.gain > max(margin / 2, study.min_gain):
+                needed = min(seen.pairs * (_NARROWER * margin / seen.gain) ** 2, MOST_PAIRS)
+                if needed > budget.most_pairs:
+                    return [each.candidate for each in earlier]
+    return []
 
 
 def _sharing_alpha(study: Study, budget: Budget) -> Study:
@@ -104,7 +125,7 @@ def _verdict(study: Study, condition: Levels, trials: Sequence[Trial], confirmat
 def _judged(study: Study, verdict: Verdict, confirmation: Confirmation) -> tuple[Verdict, str]:
     """The verdict with its confirmation, and that round's explanation."""
     candidate = {name: confirmation.candidate[name] for name in verdict.baseline_levels}
-    comparison = confirmation.result()
+    comparison, verdict = confirmation.result(), replace(verdict, confidence=1 - confirmation.study.alpha)
     if comparison is None:
         text = "Too few trials of the confirmation gave a result to estimate the gain, so the baseline stands."
         warnings = (*verdict.warnings, text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 from statistics import fmean, median
 
@@ -50,17 +51,26 @@ class Confirmation:
     baseline: Levels
     candidate: Levels
     trials: Sequence[Trial]
-    """All of this condition. Only those of `round` are evidence of a gain."""
+    """All of this condition. Only the `fresh` ones are evidence of a gain."""
     round: int
+
+    @cached_property
+    def _since(self) -> int:
+        """An extension that confirms the same candidate again, with no search between, adds to the earlier pairs."""
+        since = self.round
+        tried = {trial.round for trial in self.trials if holds(trial.levels, self.candidate)}
+        while since - 1 in tried & self.study.earlier_confirmations:
+            since -= 1
+        return since
 
     @property
     def fresh(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.round == self.round]
+        return [trial for trial in self.trials if trial.round >= self._since]
 
     @property
     def begun(self) -> int:
-        """How many pairs, failed ones included."""
-        return len({trial.setup for trial in self.fresh}) // 2
+        """How many pairs in this round, failed ones included."""
+        return len({trial.setup for trial in self.trials if trial.round == self.round}) // 2
 
     def pairs_wanted(self) -> int | None:
         """How many pairs there should be at the next look: no more once it is settled. None after the last."""
@@ -99,7 +109,7 @@ class Confirmation:
     def _compared(self, share: float) -> Comparison | None:
         measured = measurements(self.study, self.trials)
         every = [[each for each in measured if holds(each.levels, side)] for side in (self.baseline, self.candidate)]
-        sides = [[each for each in side if each.round == self.round] for side in every]
+        sides = [[each for each in side if each.round >= self._since] for side in every]
         if min(map(len, sides)) < 2:
             return None
         sign, alpha = 1 if self.study.goal == "maximize" else -1, share * self.study.alpha
@@ -110,7 +120,7 @@ class Confirmation:
         centres = [median(each.response for each in side) for side in sides]
         against = max(far, abs(centres[1] - centres[0]) / 2)
         lapses = [
-            sum(way * sign * (each.response - centre) > (far if each.round == self.round else against) for each in side)
+            sum(way * sign * (each.response - centre) > (far if each.round >= self._since else against) for each in side)
             for side, centre, way in zip(every, centres, (1, -1), strict=True)
         ]
         wild = tuple(each for side in sides for each in _wild(side, far))
@@ -127,6 +137,15 @@ class Confirmation:
 def last_share(pairs: int) -> float:
     """Of alpha, for a last look after this many pairs."""
     return 1 - sum(share for look, share in LOOKS.items() if look < pairs)
+
+
+def extended_share(extensions: int) -> float:
+    """Of alpha, for the confirmation after this many extensions.
+
+    An interval is two-sided, so the first verdict claims a false gain with a chance of alpha / 2. The extensions get
+    the other half: each half as much as the one before, divided among the confirmations that its pairs may date from.
+    """
+    return 0.5**extensions / (extensions + 1)
 
 
 def pairs_needed(clarity: float) -> int:

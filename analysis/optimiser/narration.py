@@ -26,7 +26,8 @@ def counted(count: int, noun: str) -> str:
 def history(study: Study, trials: Sequence[Trial], verdict: Verdict, outcome: str) -> tuple[Round, ...]:
     """One condition's rounds. `outcome` explains the confirmation, where there was one."""
     rounds = [[t for t in trials if t.round == number] for number in sorted({trial.round for trial in trials})]
-    searching = rounds[:-1] if outcome else rounds
+    before_last = rounds[:-1] if outcome else rounds
+    searching = [own for own in before_last if own[0].round not in study.earlier_confirmations]
     baseline = verdict.baseline_levels
     opening = [_incumbent(study, verdict.condition, trials, own) for own in searching[1:]]
     incumbents = [{name: levels[name] for name in baseline} for levels in (*opening, verdict.candidate or baseline)]
@@ -39,9 +40,15 @@ def history(study: Study, trials: Sequence[Trial], verdict: Verdict, outcome: st
             if own is searching[-1]:
                 sentences.append(_ending(study, trials, verdict))
         entries.append(_entry(study, own, "move" if place else "screen", after, sentences))
+    for own in before_last:
+        if own[0].round in study.earlier_confirmations:
+            levels = ({name: trial.levels[name] for name in baseline} for trial in own)
+            rival = next((each for each in levels if each != baseline), baseline)
+            told = f"Compared {settings(rival)} with the baseline, for an earlier verdict. Then the run was extended."
+            entries.append(_entry(study, own, "confirm", rival, [told, _failures(own)]))
     if outcome:
         entries.append(_entry(study, rounds[-1], "confirm", verdict.best, [outcome, _failures(rounds[-1])]))
-    return tuple(entries)
+    return tuple(sorted(entries, key=lambda entry: entry.number))
 
 
 def _incumbent(study: Study, condition: Levels, trials: Sequence[Trial], following: Sequence[Trial]) -> Levels:

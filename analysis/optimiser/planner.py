@@ -16,11 +16,11 @@ from factorbench.analysis.design.budget import MOST_PAIRS, Budget, allocate
 from factorbench.analysis.design.designs import baseline_of, choices, code_of, is_forbidden
 from factorbench.analysis.optimiser import safety
 from factorbench.analysis.optimiser.base import OPTIMISERS, Optimiser, Proposal
-from factorbench.analysis.optimiser.conclusion import conclude, confirmations
+from factorbench.analysis.optimiser.conclusion import conclude, confirmations, worth_more_pairs
 from factorbench.analysis.optimiser.confirmation import LOOKS, pairs_needed
 from factorbench.analysis.optimiser.measurements import by_condition, holds, succeeded
 from factorbench.analysis.optimiser.narration import counted
-from factorbench.analysis.study import Batch, Levels, Phase, Setup, Study, Trial
+from factorbench.analysis.study import Batch, Extension, Levels, Phase, Setup, Study, Trial
 from factorbench.analysis.verdict import Verdict
 from factorbench.errors import FactorbenchError
 
@@ -53,6 +53,10 @@ def check(study: Study) -> None:
 def next_step(study: Study, trials: Sequence[Trial]) -> Batch | Verdict:
     """`trials` are all so far, failed ones included, in the order they were made."""
     budget = allocate(study)
+    if choices(study) and (extension := _just_extended(study, trials)):
+        plan = plan_round(study, budget, trials)
+        batch = plan and still_open(study, budget, plan, trials)
+        return batch or conclude(study, budget, trials, confirmed=extension.confirmed)
     plan = _current_plan(study, budget, trials)
     if plan and (batch := still_open(study, budget, plan, trials)):
         return batch
@@ -62,11 +66,14 @@ def next_step(study: Study, trials: Sequence[Trial]) -> Batch | Verdict:
 
 
 def plan_round(study: Study, budget: Budget, earlier: Sequence[Trial]) -> Plan | None:
-    """The round that follows these finished ones, none of which was a confirmation. None when there is none."""
+    """The round that follows these finished ones, which end in no confirmation unless it was extended, or None."""
     if not earlier:
         return _screening(study, budget)
     if not choices(study):
         return None
+    extension = _just_extended(study, earlier)
+    if extension and extension.confirmed and (promising := worth_more_pairs(study, budget, earlier)):
+        return _confirming(study, budget, earlier, promising)
     # The matrices are small: more threads only fight over them, and would make sums depend on the machine.
     with _threads().limit(limits=1, user_api="blas"):
         conditions = budget.design.conditions()
@@ -102,7 +109,7 @@ def still_open(study: Study, budget: Budget, plan: Plan, trials: Sequence[Trial]
     retries.sort(key=lambda setup: made[setup.number])
     due = _due_pairs(study, budget, plan, trials, bool(retries)) if plan.phase == "confirm" else plan.setups
     missing = [replace(s, trials=study.repeats - made[s.number]) for s in due if made[s.number] < study.repeats]
-    left = np.inf if study.max_trials is None else study.max_trials - len(trials)
+    left = np.inf if study.most_trials is None else study.most_trials - len(trials)
     wanted = [*missing, *retries]
     totals = np.cumsum([setup.trials for setup in wanted])
     setups = tuple(wanted[: int((totals <= left - plan.reserved).sum())])
@@ -114,6 +121,10 @@ def still_open(study: Study, budget: Budget, plan: Plan, trials: Sequence[Trial]
 
 def is_hopeless(trials: Sequence[Trial]) -> bool:
     return len(trials) >= _HOPELESS_AFTER and not any(map(succeeded, trials))
+
+
+def _just_extended(study: Study, trials: Sequence[Trial]) -> Extension | None:
+    return next((extension for extension in study.extensions[-1:] if extension.after >= len(trials)), None)
 
 
 def _due_pairs(study: Study, budget: Budget, plan: Plan, trials: Sequence[Trial], retrying: bool) -> list[Setup]:
@@ -218,17 +229,18 @@ def _failure_rate(trials: Sequence[Trial]) -> float:
 
 
 def _moving(study: Study, budget: Budget, earlier: Sequence[Trial], searches: Sequence[Optimiser]) -> Plan | None:
-    rounds_left = budget.move_rounds + 1 - max(trial.round for trial in earlier)
+    start = study.extensions[-1].round if study.extensions else 1
+    rounds_left = budget.move_rounds + start - max(trial.round for trial in earlier)
     if rounds_left < 1 or not searches:
         return None
-    left = budget.move_trials - study.repeats * len({trial.setup for trial in earlier if trial.round > 1})
+    left = budget.move_trials - study.repeats * len({trial.setup for trial in earlier if trial.round > start})
     share, reserved = ceil(left / rounds_left), budget.confirm_trials
-    if study.max_trials is not None:
+    if study.most_trials is not None:
         # The fainter the gain, the more trials are kept back to confirm it.
         pairs = max(pairs_needed(search.clarity()) for search in searches)
         pairs = min(max(ceil(pairs * (1 + _failure_rate(earlier))), budget.pairs), budget.most_pairs)
         reserved = 2 * pairs * budget.conditions * study.repeats if earlier[-1].round > 1 else reserved
-        left = min(left, study.max_trials - len(earlier) - reserved)
+        left = min(left, study.most_trials - len(earlier) - reserved)
     most = min(left // (study.repeats * len(searches)), budget.moves)
     count = max(share // (study.repeats * len(searches)), 3)
     if most < 2:
@@ -258,8 +270,8 @@ def _confirming(study: Study, budget: Budget, earlier: Sequence[Trial], candidat
     if not rivals:
         return None
     pairs = budget.pairs
-    if study.max_trials is not None:
-        pairs = min((study.max_trials - len(earlier)) // (2 * study.repeats * len(rivals)), MOST_PAIRS)
+    if study.most_trials is not None:
+        pairs = min((study.most_trials - len(earlier)) // (2 * study.repeats * len(rivals)), MOST_PAIRS)
     if pairs < 1:
         return None
     rng = _random(study, earlier)
