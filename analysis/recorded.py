@@ -15,6 +15,7 @@ BLAMELESS_FAULTS = ("sampler", "generator", "disk")
 
 def trials_of(rows: Iterable[Mapping[str, str]], response: str, factors: Iterable[str], path: Path) -> list[Trial]:
     """`rows` hold each cell's text by column, and `factors` are column names. `path` is for the error message."""
+    factors = set(factors)
     not_metrics = {*LEADING_COLUMNS, *TRAILING_COLUMNS, "sensor", *factors}
     trials = []
     for line, row in enumerate(rows, start=2):
@@ -32,6 +33,7 @@ def trials_of(rows: Iterable[Mapping[str, str]], response: str, factors: Iterabl
                     metrics=metrics,
                     reason=row["reason"],
                     blameless=not ok and row["fault"] in BLAMELESS_FAULTS,
+                    sensor="" if "sensor" in factors else row.get("sensor", ""),
                 )
             )
         except (KeyError, ValueError) as error:

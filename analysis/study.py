@@ -86,6 +86,8 @@ class Study:
     """A name in `OPTIMISERS`."""
     extensions: tuple[Extension, ...] = ()
     """Oldest first."""
+    boards: int = 1
+    """How many identical sensors share the trials."""
 
     @property
     def most_trials(self) -> int | None:
@@ -140,6 +142,8 @@ class Trial:
     reason: str = ""
     blameless: bool = False
     """A failure that the levels cannot have caused, such as a generator off its rate."""
+    sensor: str = ""
+    """The board of a pool that made it."""
 
 
 @dataclass(frozen=True)

@@ -174,7 +174,9 @@ def _extended(study: Study, budget: Budget) -> Budget:
     fewest = study.repeats * (2 * FEWEST_PAIRS * budget.conditions if choosing else len(budget.design))
     if not fewest <= trials <= MAX_PLANNED_TRIALS:
         least = f"a confirmation of {FEWEST_PAIRS} pairs" if choosing else "one more block"
-        raise FactorbenchError(f"extend by {fewest} to {MAX_PLANNED_TRIALS:,} trials: {least} takes {fewest}.")
+        raise FactorbenchError(
+            f"--extend: it adds from {fewest} trials, which {least} takes, to {MAX_PLANNED_TRIALS:,}, not {trials:,}."
+        )
     if not choosing:
         return replace(budget, replicates=budget.replicates + sum(e.trials // fewest for e in study.extensions))
     setups = trials // (study.repeats * budget.conditions)

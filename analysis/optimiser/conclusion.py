@@ -48,7 +48,7 @@ def worth_more_pairs(study: Study, budget: Budget, trials: Sequence[Trial]) -> l
             margin = seen.gain - seen.interval[0]
             if seen.gain > max(margin / 2, study.min_gain):
                 needed = min(seen.pairs * (_NARROWER * margin / seen.gain) ** 2, MOST_PAIRS)
-                if needed > budget.most_pairs:
+                if needed > budget.most_pairs or not budget.move_rounds:
                     return [each.candidate for each in earlier]
     return []
 

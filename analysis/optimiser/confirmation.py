@@ -120,7 +120,9 @@ class Confirmation:
         centres = [median(each.response for each in side) for side in sides]
         against = max(far, abs(centres[1] - centres[0]) / 2)
         lapses = [
-            sum(way * sign * (each.response - centre) > (far if each.round >= self._since else against) for each in side)
+            sum(
+                way * sign * (each.response - centre) > (far if each.round >= self._since else against) for each in side
+            )
             for side, centre, way in zip(every, centres, (1, -1), strict=True)
         ]
         wild = tuple(each for side in sides for each in _wild(side, far))

@@ -63,8 +63,14 @@ def _play_and_exit(playbook: str, invocation: Invocation) -> None:
 @click.command()
 @vars_file_argument
 @results_dir_option
+@click.option(
+    "--extend",
+    type=click.IntRange(1),
+    metavar="TRIALS",
+    help="Give the newest finished run of this experiment up to this many more trials on each sensor.",
+)
 @device_options
-def run(**options: Any) -> None:
+def run(extend: int | None, **options: Any) -> None:
     """Run an experiment on every sensor, or resume it.
 
     VARS_FILE is the experiment, by default the vars.yml beside the inventory. The exit status is ansible-playbook's.
@@ -74,8 +80,11 @@ def run(**options: Any) -> None:
       factorbench run                                   inventory.yml and vars.yml of this folder
       factorbench run -i boards.yml suricata.yml -K     ask for the sudo password
       factorbench run -l rpi -e replicates=5            one group, with one key replaced
+      factorbench run --extend 60                       settle an inconclusive verdict
     """
     invocation = Invocation(**options)
+    if extend:
+        invocation = replace(invocation, extra_vars=(*invocation.extra_vars, f"extend_trials={extend}"))
     try:
         _play_and_exit("benchmark", invocation)
     except KeyboardInterrupt:

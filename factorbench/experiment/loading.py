@@ -27,7 +27,7 @@ from factorbench.experiment.secrets import MASK, SHORTEST, masked, secret_parts
 from factorbench.experiment.wiring import Wiring
 from factorbench.fields import Section
 
-_OWN_VARIABLES = ("vars_file", "results_dir")
+_OWN_VARIABLES = ("vars_file", "results_dir", "extend_trials")
 # Ansible's views of all variables, and what the results must state even if it is kept in a vault.
 _NEVER_SECRET = {"hostvars", "vars", "groups", "ansible_facts", *Wiring.model_fields}
 
@@ -75,6 +75,13 @@ class Definition:
     @property
     def results_dir(self) -> Path:
         return self._place("results_dir", "results")
+
+    @property
+    def extend_trials(self) -> int | None:
+        given = self._value("extend_trials", self._variables)
+        if given is not None and not re.fullmatch(r"0*[1-9][0-9]{0,17}", str(given)):
+            raise FactorbenchError(f"extend_trials: {given!r:.40} is no count. Give the number of trials to add.")
+        return None if given is None else int(given)
 
     @property
     def _variables(self) -> dict[str, Any]:

@@ -37,7 +37,7 @@ _READ_OUTPUT = "read the workload's output, and check its filter and that the tr
 _NEXT = {
     State.GAIN: "apply the best levels, as final.log describes.",
     State.NO_GAIN: "keep the settings, or try other factors or wider levels.",
-    State.INCONCLUSIVE: "run it with more trials (max_trials), or set min_gain to the least gain that matters.",
+    State.INCONCLUSIVE: "give it more trials (run --extend TRIALS), or set min_gain to the least gain that matters.",
     State.LIMITS_UNMET: "set a looser limit, lower the load, or try other levels. final.log has each breach.",
     State.LOAD_TOO_LIGHT: "run it with more load (traffic.pps), or find the rate that it holds with rate_search: true.",
     State.NOTHING_PROCESSED: _READ_OUTPUT,

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -119,7 +119,8 @@ class Record:
 
     @cached_property
     def study(self) -> Study:
-        return study_of(self.experiment, self.left_out) if self.experiment else Study((), "", "minimize")
+        study = study_of(self.experiment, self.left_out) if self.experiment else Study((), "", "minimize")
+        return replace(study, extensions=self.folder.extensions())
 
     @property
     def is_sweep(self) -> bool:
@@ -158,7 +159,8 @@ class Record:
     def measured_at(self, levels: Levels) -> pd.DataFrame:
         """The good trials at these levels: those of the confirmation where it has any, for they chose nothing."""
         good = self.rows[self.at(levels) & (self.rows["status"] == "ok")]
-        fresh = good[good["phase"] == "confirm"]
+        # In an extended run, a confirmation that a search followed has helped to choose.
+        fresh = good[good.index > max(self.rows.index[self.rows["phase"] != "confirm"], default=-1)]
         return good if fresh.empty else fresh
 
     def by_setup(self, rows: pd.DataFrame, metric: str) -> "pd.Series[float]":

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from factorbench.analysis.recorded import LEADING_COLUMNS, TRAILING_COLUMNS, trials_of
-from factorbench.analysis.study import Trial
+from factorbench.analysis.study import Extension, Trial
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.schema import Experiment
 from factorbench.fields import stored
@@ -29,6 +29,11 @@ class HostFolder:
     @property
     def name(self) -> str:
         return self.path.name
+
+    @property
+    def sensors(self) -> list[str]:
+        """The hosts that these results are about: a pool's, or the one that the folder is named after."""
+        return list(read_json(self.frozen_file).get("sensors") or [self.name])
 
     @property
     def trials_table(self) -> Table:
@@ -69,7 +74,7 @@ class HostFolder:
 
     @property
     def status_file(self) -> Path:
-        """`finished`; `set_aside`, the reason or null; `notes`, what no other file shows; and long `pauses`."""
+        """`finished`; `set_aside`, the reason or null; `notes`, what no other file shows; `pauses`; `extensions`."""
         return self.path / "status.json"
 
     def samples_file(self, trial: int) -> Path:
@@ -80,6 +85,9 @@ class HostFolder:
         frozen = read_json(self.frozen_file)
         context = stored(frozen.get("folder", ""))
         return Experiment.model_validate(frozen["experiment"], context=context) if "experiment" in frozen else None
+
+    def extensions(self) -> tuple[Extension, ...]:
+        return tuple(Extension(**entry) for entry in read_json(self.status_file).get("extensions", ()))
 
     def trials(self, experiment: Experiment, rows: Sequence[Mapping[str, str]] | None = None) -> list[Trial]:
         """`rows` are those of `trials_table`, where the caller has read them already."""

@@ -29,7 +29,7 @@ def plan(run: SensorRun, *, soaking: bool) -> None:
         return
     trials = sensor.folder.trials(sensor.experiment)
     progress.trials = len(trials)
-    study = study_of(sensor.experiment, sensor.left_out)
+    study = replace(study_of(sensor.experiment, sensor.left_out), extensions=sensor.folder.extensions())
     if not progress.round:
         # For best_mean.py --next.
         write_json(sensor.folder.path / "study.json", study.to_json())

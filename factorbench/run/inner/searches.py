@@ -131,10 +131,12 @@ def final_rates(sensor: Sensor, verdict: Verdict) -> tuple[list[dict[str, Any]],
     wanted = not verdict.sweep if experiment.response_is_searched else experiment.rate_search is not None
     if not wanted or verdict.baseline is None:
         return rates, unfinished
+    extensions = len(sensor.folder.extensions())
     for number, part in enumerate(verdict.conditions or (verdict,), start=1):
         for of, chosen in (("baseline", part.baseline_levels), ("winner", part.best)):
             # The winner shares the baseline's search where they are the same.
             label = ("baseline" if chosen == part.baseline_levels else of) + f" {number}" * bool(verdict.conditions)
+            label += f", extension {extensions}" * bool(extensions)
             levels = {**chosen, **part.condition}
             if isinstance(rate := _next_step(sensor, label, levels), Rate):
                 rates.append({"of": of, "condition": part.condition, "levels": levels, **rate.to_json()})

@@ -21,6 +21,7 @@ from factorbench.experiment.schema import Experiment
 from factorbench.experiment.secrets import hide
 from factorbench.experiment.wiring import Wiring
 from factorbench.results.store import FORMAT_VERSION, RunFolder, read_json, runs_of, write_json
+from factorbench.run.preflight import extending
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 
@@ -121,7 +122,9 @@ def open_run(parts: Sequence[SensorRun], definition: Definition) -> str:
     _check_folder_names(sensors)
     owner.lock_folder(folder, sensors[0].owner)
     shutil.rmtree(folder / _DRAFT, ignore_errors=True)
-    resumed = next((run for run in runs_of(folder) if _resumes(run, sensors)), None)
+    more = definition.extend_trials
+    unfinished = (run for run in runs_of(folder) if _resumes(run, sensors))
+    resumed = extending.run_to_extend(folder, sensors) if more else next(unfinished, None)
     run = resumed or _new_run(folder, definition, sensors)
     _remove_drafts(run.path)
     for part in parts:
@@ -131,9 +134,12 @@ def open_run(parts: Sequence[SensorRun], definition: Definition) -> str:
             part.journal.say(told)
         # The samples of a trial that never got its row.
         sensor.folder.samples_file(len(sensor.folder.trials_table.rows()) + 1).unlink(missing_ok=True)
+    extended = more and extending.extend(parts, more)
+    for part in parts:
+        extending.put_verdict_aside(part.sensor.folder)
         part.progress.done = bool(part.journal.status()["finished"])
         part.journal.update_status(set_aside=None)
-    return f"{'Resuming' if resumed else 'Starting'} {run.path}"
+    return f"{'Extending' if extended else 'Resuming' if resumed else 'Starting'} {run.path}"
 
 
 def _check_folder_names(sensors: Sequence[Sensor]) -> None:

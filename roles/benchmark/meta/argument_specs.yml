@@ -10,3 +10,6 @@ argument_specs:
       results_dir:
         type: str
         description: Where runs are written. By default results/ beside the inventory.
+      extend_trials:
+        type: int
+        description: Give the newest finished run of this experiment up to this many more trials on each sensor.
