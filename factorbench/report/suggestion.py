@@ -9,6 +9,7 @@ import pandas as pd
 import yaml
 
 from factorbench.analysis.design.budget import allocate
+from factorbench.analysis.optimiser.narration import counted
 from factorbench.analysis.study import as_text
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Factor
@@ -75,10 +76,11 @@ class Survey:
         workload, lengths = surveyed["workload"], _IN_THE_LAB if self.record.virtual else _ON_A_BOARD
         traffic = {key: value for key, value in surveyed["traffic"].items() if key not in ("mbps", "packets")}
         chosen = self._chosen(offered)
-        hours = self._seconds(chosen, lengths) / 3600
+        minutes = self._seconds(chosen, lengths) / 60
+        length = f"{minutes / 60:.2f} hours ({counted(round(minutes), 'minute')})"
         lines = [
             "---",
-            _comment(f"Written by `factorbench suggest` for {self.record.name}. It takes about {hours:.2g} hours."),
+            _comment(f"Written by `factorbench suggest` for {self.record.name}. It takes about {length}."),
             _comment(self._finding()),
             _entry("experiment", f"suggested-{workload['type']}"),
             "",
@@ -115,7 +117,7 @@ class Survey:
         return trials * (lengths["seconds"] + beyond) + lengths["soak"]
 
     def _finding(self) -> str:
-        held = f"As it is, it held {self._found['max_pps']:,.0f} pps"
+        held = f"As it is, it held {self._found['max_pps']:,.0f} pps with little or no loss"
         if not self.lost_pps:
             return (
                 f"{held}, all that could be sent, so this looks for the levels that take the least CPU. "
@@ -128,7 +130,7 @@ class Survey:
         cost = "sys_cpu_pct_mean" if workload == "none" else "cpu_us_per_packet"
         yield _entry("response", {"metric": "sustained_loss_pct" if self.lost_pps else cost, "goal": "minimize"})
         if not self.lost_pps:
-            yield f"limits:\n  {_entry('sustained_loss_pct', {'max': 2})}"
+            yield _entry("limits", {"sustained_loss_pct": {"max": 2}})
 
 
 def _factor(factor: Factor) -> Iterator[str]:

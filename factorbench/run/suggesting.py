@@ -39,7 +39,7 @@ def _check_output(output: Path) -> None:
         raise FactorbenchError(f"{output.parent} is not a folder that can be written to. Name another file.")
 
 
-def write(run: SensorRun, shell: Shell, output: Path) -> None:
+def write(run: SensorRun, shell: Shell, output: Path, inventories: Iterable[str]) -> None:
     # Imported late, like the log's writer: it brings in pandas.
     from factorbench.report.suggestion import Survey
 
@@ -49,12 +49,14 @@ def write(run: SensorRun, shell: Shell, output: Path) -> None:
         offered, left_out = _knobs_on(sensor, shell, knobs.likeliest(sensor.experiment.workload.type, survey.suspects))
     except (Lost, TrialFailed) as error:
         raise FactorbenchError(f"{sensor.name}: its knobs could not be read: {error.args[-1]}") from None
-    run.lines += ("", *(f"{sensor.name}  '{name}' is left out: {why}" for name, why in left_out.items()))
+    run.lines.append("")
+    for why in dict.fromkeys(left_out.values()):
+        run.journal.say(f"left out {', '.join(name for name in left_out if left_out[name] == why)}: {why}")
     text = survey.experiment_text(offered)
     _check_output(output)
     write_text(output, text)
-    run.lines += ("", text, f"Wrote {output}. To run it:")
-    run.lines.append(f"  factorbench run -i INVENTORY {shlex.join(['-l', sensor.name, str(output)])}")
+    command = ["factorbench", "run", *(word for path in inventories for word in ("-i", path)), "-l", sensor.name]
+    run.lines += ("", text, f"Wrote {output}. To run it:", f"  {shlex.join([*command, str(output)])}")
 
 
 def _knobs_on(sensor: Sensor, shell: Shell, names: Iterable[str]) -> tuple[list[Factor], dict[str, str]]:

@@ -24,5 +24,5 @@ class ActionModule(Step):
             suggesting.check(list(self.variables["ansible_play_hosts_all"]), self.arguments["workload"], output)
             return {"survey": str(suggesting.SURVEY)}
         with self.memory.runs([self.host], self.lines) as (run,):
-            suggesting.write(run, self.shell, output)
+            suggesting.write(run, self.shell, output, self.variables["ansible_inventory_sources"])
         return {"changed": True}

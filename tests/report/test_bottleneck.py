@@ -1,6 +1,10 @@
 import pytest
+from report.simulated_runs import helped_by_buffer, simulate
 
+from factorbench.experiment.knobs import catalogue
+from factorbench.report import evidence
 from factorbench.report.bottleneck import suspects
+from factorbench.results.record import Record
 
 IDLE = {"sys_cpu_pct_mean": 30, "pid_cpu_pct_mean": 20, "sent": 1000, "loss_pct": 0, "temp_c_max": 50}
 
@@ -28,3 +32,17 @@ def test_the_first_suspect_and_its_evidence(metrics, name, figure):
 def test_a_busy_host_is_not_blamed_on_a_namespace():
     (only,) = suspects(IDLE | {"sys_cpu_pct_mean": 100}, 2, shares_machine=True)
     assert only.name == "None seen"
+
+
+def test_every_knob_relieves_a_bottleneck_that_can_be_named():
+    busy = {"busiest_core_softirq_pct_mean": 97, "iowait_pct_mean": 20, "sys_cpu_pct_mean": 99, "pid_cpu_pct_mean": 99}
+    trials = (IDLE | busy | {drops: 400} for drops in ("kernel_drops", "nic_drops"))
+    named = {suspect.name for means in trials for suspect in suspects(means, 4, shares_machine=False)}
+    assert {name for knob in catalogue().values() for name in knob.relieves} == named
+
+
+def test_the_report_names_the_knobs_that_were_not_tried(tmp_path):
+    record = Record.read(simulate(tmp_path / "run", helped_by_buffer))
+    (points,) = evidence.bottlenecks(record, evidence.sides(record))
+    # The experiment varies the buffer, and `immediate` is off already.
+    assert "of a core. Knobs not yet tried that may relieve it: snaplen, cpus." in str(points)
