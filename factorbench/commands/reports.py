@@ -63,6 +63,7 @@ def compare(run_a: Path, run_b: Path, hosts: tuple[str, ...], tolerance: tuple[f
 
     Sensors are matched by name, or else as the only one of each run. The exit status is 1 when the data show
     RUN_B to be worse by more than the tolerance, 2 when the runs cannot be compared, and otherwise 0.
+    Two boards of one run, or judged per watt or per dollar, are ranked: neither is a regression.
 
     \b
     Examples:
@@ -92,7 +93,10 @@ def compare(run_a: Path, run_b: Path, hosts: tuple[str, ...], tolerance: tuple[f
     if not result.judged:
         raise FactorbenchError("Nothing could be compared: it takes two set-ups on each side, at the same conditions.")
     undecided = f" The runs cannot tell in {result.undecided}: the table says why." * bool(result.undecided)
-    click.echo(f"Regressions: {result.regressions or 'none'} in {result.judged} compared.{undecided}")
+    for ranking in result.rankings:
+        click.echo(paragraph(ranking))
+    if not result.rankings or result.regressions or any(one == other for one, other in names):
+        click.echo(f"Regressions: {result.regressions or 'none'} in {result.judged} compared.{undecided}")
     raise SystemExit(Exit.REGRESSION if result.regressions else Exit.OK)
 
 

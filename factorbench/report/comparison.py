@@ -1,4 +1,4 @@
-"""Sets two runs side by side, and says whether the data support a regression."""
+"""Sets two runs side by side, and says whether the data support a regression. Two boards are ranked instead."""
 
 import math
 import warnings
@@ -53,6 +53,8 @@ class Comparison:
     """The rows with enough trials to compare."""
     undecided: int
     """The rows that read "cannot tell"."""
+    rankings: tuple[str, ...] = ()
+    """A sentence for each pair of boards."""
 
 
 @dataclass(frozen=True)
@@ -72,18 +74,52 @@ def compare(pairs: Sequence[tuple[Record, Record]], tolerance: Tolerance) -> Com
         _refuse_other_response(first, second)
     contrasts = [list(_contrasts(*pair)) for pair in pairs]
     count = max(1, sum(map(len, contrasts)))
-    tables, readings = [], []
+    tables, readings, rankings = [], [], []
     for (first, second), own in zip(pairs, contrasts, strict=True):
         alpha = first.study.alpha / count
         rows = [*(_row(first, each, alpha, tolerance) for each in own), *_rate_rows(first, second, tolerance)]
-        readings += [row.reading for row in rows]
+        if _are_two_boards(first, second):
+            rows = [_ranked(row, first.name, second.name) for row in rows]
+            rankings += _rankings(first, second, rows[: len(own)])
+            rows += _undivided_rows(first, own)
+        readings += [row.reading for row in rows if row.reading]
         name = first.name if first.name == second.name else f"{first.name} (A) and {second.name} (B)"
         better = "lower" if first.study.goal == "minimize" else "higher"
         header = ("", "A", "B", "B - A", f"{wording.percent(1 - alpha)} interval", "")
         title = f"{name}: {wording.labelled(first.study.response)}, {better} is better"
         tables.append(Table(title, header, rows, notes=list(_notes(first, second, own))))
     undecided = sum(reading.startswith(_CANNOT_TELL) for reading in readings)
-    return Comparison(tuple(tables), readings.count(REGRESSION), len(readings) - readings.count(_TOO_FEW), undecided)
+    judged = len(readings) - readings.count(_TOO_FEW)
+    return Comparison(tuple(tables), readings.count(REGRESSION), judged, undecided, tuple(rankings))
+
+
+def _are_two_boards(first: Record, second: Record) -> bool:
+    """Otherwise the second may be the first under a new name, and must be no worse."""
+    is_one_run = first.folder.path.parent.resolve() == second.folder.path.parent.resolve()
+    return first.name != second.name and (is_one_run or bool(first.experiment and first.experiment.response.per))
+
+
+def _ranked(row: Row, first: str, second: str) -> Row:
+    if row.reading == REGRESSION or row.reading.startswith(("worse", "better")):
+        return row._replace(reading=f"{second if row.reading == 'better' else first} is ahead")
+    return row
+
+
+def _rankings(first: Record, second: Record, rows: Sequence[Row]) -> Iterator[str]:
+    """Each board counts at its best, which is its baseline where no gain was confirmed."""
+    best = {row.subject.removeprefix("baseline").removeprefix("advice"): row for row in rows}
+    for where, row in best.items():
+        where = f", {where}" if first.is_sweep else where
+        yield f"{first.name} against {second.name}, by {first.study.response}{where}: {row.reading}."
+
+
+def _undivided_rows(record: Record, contrasts: Sequence[_Contrast]) -> Iterator[Row]:
+    """What the response is made of, since the board that is ahead per watt or dollar may be the slower."""
+    response = record.experiment.response if record.experiment else None
+    for metric in (response.metric, response.per) if response and response.per else ():
+        for each in contrasts:
+            ours, theirs = (record.by_setup(rows, metric).mean() for rows in (each.first, each.second))
+            yield Row(f"{each.subject}: {metric}", number(ours), number(theirs), number(theirs - ours), "", "")
 
 
 def _refuse_other_response(first: Record, second: Record) -> None:

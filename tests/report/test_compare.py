@@ -141,6 +141,30 @@ def test_sensors_are_matched_by_name_as_the_only_ones_or_as_told(run):
     assert "Only in B, and not compared: pi5, tx2." in compared(old, new)[1]
 
 
+def test_two_boards_are_ranked_and_the_slower_is_no_regression(run):
+    def board(pps, price):
+        def measure(levels, noise):
+            rate = pps * (1 if levels["buffer"] == 512 else 2) + noise.gauss(0, 100)
+            return {"processed_pps": rate, "price_usd": price, "processed_pps_per_price_usd": rate / price}
+
+        return measure
+
+    response = {"metric": "processed_pps", "per": "price_usd", "goal": "maximize"}
+    fast = run("a", board(90_000, 600), host="agx", response=response)
+    cheap = run("b", board(30_000, 60), host="pi4", response=response)
+    for runs, hosts in (((fast, cheap), "agx:pi4"), ((cheap, fast), "pi4:agx")):
+        status, text = compared(*runs, "--hosts", hosts)
+        assert status == Exit.OK
+        assert text.endswith("by processed_pps_per_price_usd: pi4 is ahead.")
+        assert "regression" not in text.lower().partition("(b)")[2]
+        assert "advice: processed_pps" in text
+
+    run("c", host="pi5")
+    both = run("c", worse_when_tuned, host="pi3")
+    status, text = compared(both, both, "--hosts", "pi5:pi3")
+    assert (status, text[-26:]) == (Exit.OK, "by loss_pct: pi5 is ahead.")
+
+
 def test_refusals(run, tmp_path):
     old = run("a")
     with pytest.raises(FactorbenchError, match="same response"):
