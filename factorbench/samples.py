@@ -89,15 +89,18 @@ _METRICS = {
 METRICS: dict[str, str] = {name: metric.description for name, metric in _METRICS.items()}
 
 
-def summarise(csv_text: str, traffic: bool) -> dict[str, float]:
+def summarise(csv_text: str, traffic: bool, more: Sequence[str] = ()) -> dict[str, float]:
     """The metrics of one run of the sampler. Those whose sensor is missing are left out.
 
     With `traffic`, means and the extremes of rates cover only the rows in which the test traffic arrived.
+    `more` names columns that are not the sampler's own, and each gives a mean and a maximum.
     """
     rows = _parse(csv_text)
     loaded = _traffic_rows(rows) if traffic else rows
     summary = {}
-    for name, metric in _METRICS.items():
+    reductions = {"mean": _mean, "max": _max}
+    added = {f"{column}_{end}": _Metric(column, how, True, "") for column in more for end, how in reductions.items()}
+    for name, metric in (added | _METRICS).items():
         known = [row for row in (loaded if metric.under_load else rows) if metric.column in row]
         if known:
             summary[name] = round(metric.reduce(known, metric.column), 6)

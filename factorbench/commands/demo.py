@@ -50,7 +50,7 @@ def demo(example: str | None, results_dir: Path | None, **options: Any) -> None:
     invocation = Invocation(shipped.experiment_file(example), results_dir=results_dir or Path("results"), **options)
     experiment, routed = _preview(invocation, name)
     for metric in (experiment.response.metric, experiment.response.per or ""):
-        if metric.startswith(_BOARD_METRICS):
+        if metric.startswith(_BOARD_METRICS) and not experiment.meter:
             raise FactorbenchError(
                 f"demo: '{experiment.experiment}' is judged by {metric}, which only a real board can measure. "
                 f"Copy it with `factorbench init DIR{f' --example {example}' if example else ''}` and run it on one."

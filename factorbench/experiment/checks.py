@@ -158,10 +158,12 @@ def measurable(experiment: Experiment) -> Iterator[str]:
     if _commands(experiment):
         return
     known = known_metrics(experiment)
-    used = {"response.metric": experiment.response.metric, "response.per": experiment.response.per}
+    response = experiment.response
+    used = {"response.metric": response.metric, "response.per": None if response.per_value else response.per}
     for place, name in (used | {f"limits.{name}": name for name in experiment.limits}).items():
-        if name is not None and name not in known:
-            yield f"{place}: unknown metric '{name}'. {suggestion(name, known)}"
+        if name is not None and name not in known and not (experiment.meter and name.endswith(("_mean", "_max"))):
+            variable = ", and the inventory gives this sensor no such variable" * (place == "response.per")
+            yield f"{place}: unknown metric '{name}'{variable}. {suggestion(name, known)}"
 
 
 def _commands(experiment: Experiment) -> list[str]:

@@ -28,7 +28,8 @@ class Earlier:
         winner: Mapping[str, float] = next(
             (rate for rate in self.verdict.get("rates", ()) if rate["of"] == "winner"), {}
         )
-        held = self.verdict["score"] if self.experiment.response_is_searched else winner.get("lower_pps")
+        is_rate = self.experiment.response_is_searched and not self.experiment.response.per
+        held = self.verdict["score"] if is_rate else winner.get("lower_pps")
         return held if winner.get("safe_pps") is None else winner["safe_pps"]
 
 

@@ -12,7 +12,17 @@ from factorbench.analysis.optimiser.base import OPTIMISERS
 from factorbench.analysis.study import as_text
 from factorbench.experiment.factors import Change, Control, Factor, Target, TaskFiles
 from factorbench.experiment.knobs import UNMEASURED, catalogue
-from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Bounds, Design, Experiment, RateSearch, Recovery, Response
+from factorbench.experiment.schema import (
+    TRAFFIC,
+    WORKLOADS,
+    Bounds,
+    Design,
+    Experiment,
+    Meter,
+    RateSearch,
+    Recovery,
+    Response,
+)
 from factorbench.experiment.wiring import Wiring
 from factorbench.fields import Section
 from factorbench.settings import SETTINGS, offered
@@ -73,6 +83,7 @@ def _tables() -> Iterator[_Table]:
         _keys("`design`", Design),
         _keys("`limits`, for each metric", Bounds),
         _keys("`rate_search`", RateSearch),
+        _keys("`meter`", Meter),
         _keys("`recovery`", Recovery),
         *_kinds("workload", Workload, workloads),
         *_kinds("traffic", Traffic, traffic),

@@ -4,11 +4,12 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import ConfigDict, Field, PrivateAttr, SerializeAsAny, ValidationInfo, field_validator
+from pydantic import ConfigDict, Field, PrivateAttr, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from factorbench.analysis.optimiser.base import OPTIMISERS
-from factorbench.analysis.study import Goal, Level, Levels
+from factorbench.analysis.study import Goal, Level, Levels, as_text
 from factorbench.experiment.factors import Change, Control, Factor
+from factorbench.experiment.wiring import CONTROL_HOST
 from factorbench.fields import (
     AnyLevel,
     Count,
@@ -60,7 +61,9 @@ class Response(Section):
     goal: Goal
     """Whether lower or higher is better."""
     per: str | None = None
-    """A metric to divide it by, such as `power_w_mean`."""
+    """A metric to divide it by, such as `power_w_mean`, or an inventory variable, such as `price_usd`."""
+    per_value: Positive | None = None
+    """The number that `per` stands for. By default the inventory variable's."""
 
     @field_validator("goal", mode="before", json_schema_input_type=Literal[Goal, "minimise", "maximise"])
     @classmethod
@@ -107,6 +110,24 @@ class RateSearch(Section):
     """The length of a search trial. By default the traffic's, or 2."""
     max_trials: Annotated[Whole, Field(ge=4, le=100)] = 20
     """The most trials in one search."""
+
+
+class Meter(Section):
+    run: str = Field(min_length=1)
+    """Run by `sh`, again and again through each trial. Each line that is a number is a reading of `power_w`.
+    Each that is a JSON object is a reading of its keys, which give `KEY_mean` and `KEY_max`."""
+    on: str = CONTROL_HOST
+    """The inventory host that can reach the meter. By default the control host."""
+    interval: Annotated[Real, Field(ge=0.05, le=60)] = 0.2
+    """Seconds between the command's end and its next start."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, meter: Any) -> Any:
+        """YAML reads the key `on` as true."""
+        if not isinstance(meter, Mapping):
+            return {"run": meter} if isinstance(meter, str) else meter
+        return {"on" if as_text(key) == "true" else key: value for key, value in meter.items()}
 
 
 class Recovery(Section):
@@ -164,6 +185,8 @@ class Experiment(Section):
     """Check the wiring with one light trial before a run with traffic."""
     sampler: LocalFile | None = None
     """Your own sampler script, with the flags and the CSV of `gather_stats.bash`."""
+    meter: Meter | None = None
+    """A reading from outside the sensor, such as a power meter's."""
     optimiser: str = "model"
     """What chooses the set-ups: `model`, `best_mean` (EdgeBench's rule), or a name that another package adds."""
     inherit: str | None = Field(None, pattern=r"^\w[\w .+-]{0,99}$")

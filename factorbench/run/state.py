@@ -63,6 +63,10 @@ class Attempt:
     """Its generator or router is gone, so the sensor is set aside after it."""
     texts: dict[str, str] = field(default_factory=dict)
     """What the `sampler`, the `workload` and the `watch` printed."""
+    unmetered: dict[str, float] | None = None
+    """The metrics of a trial that has ended, and waits for the meter's."""
+    clock_ahead_s: float = 0
+    """Of the sensor, against the control host. Read only where there is a meter."""
 
 
 @dataclass
@@ -109,6 +113,8 @@ class Progress:
     pace: Pace = field(default_factory=Pace)
     wiring_checked: bool = False
     soak_tries: int = 0
+    meter_folder: str = ""
+    """Where its readings gather, on its host, while the meter is polled."""
     blameless_streak: int = 0
     lost: str | None = None
     set_aside: str | None = None

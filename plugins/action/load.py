@@ -25,6 +25,7 @@ class ActionModule(Step):
         hosts = {"generator": sensor.wiring.generator, "router": sensor.wiring.router}
         return {
             "supports": [{"device": d, "host": hosts[d]} for d in opening.supporting_devices(sensor.experiment)],
+            "meter": sensor.experiment.meter.on if sensor.experiment.meter else self.host,
             "power_cycle": str(sensor.experiment.recovery.power_cycle or ""),
             # For each of the user's own tasks, so that one on a hung device cannot hold up the run.
             "task_timeout": round(sensor.experiment.recovery.wait + sensor.silence_s) + 1,

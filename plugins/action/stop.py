@@ -16,4 +16,8 @@ class ActionModule(SensorStep):
     def act(self, run: SensorRun) -> None:
         if run.attempt:
             with recording.failing_the_trial(run):
-                recording.record(run, trials.stop(run, self.shell))
+                metrics = trials.stop(run, self.shell)
+                if run.sensor.experiment.meter:
+                    run.attempt.unmetered = metrics
+                else:
+                    recording.record(run, metrics)

@@ -83,6 +83,8 @@ def columns_of(sensor: Sensor, metrics: Mapping[str, float]) -> dict[str, float]
 def with_response(run: SensorRun, metrics: dict[str, float]) -> Result:
     """Until a trial has had them, a missing response or limited metric is a mistake in the experiment."""
     response, limits = run.sensor.experiment.response, run.sensor.experiment.limits
+    if response.per and response.per_value:
+        metrics = {response.per: response.per_value} | metrics
     used = {"response.metric": response.metric, "response.per": response.per}
     for place, name in (used | {f"limits.{name}": name for name in limits if name != response.column}).items():
         if name is None or name in metrics:

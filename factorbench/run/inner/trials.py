@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import time
 from collections.abc import Mapping
 
 from factorbench.analysis.study import Levels
@@ -65,7 +66,7 @@ def start(run: SensorRun, shell: Shell) -> None:
         raise TrialFailed(fault, f"the {name} {how} ready: {output.last_words}")
 
 
-def _deadline_s(run: SensorRun, workload: Workload) -> float:
+def deadline_s(run: SensorRun, workload: Workload) -> float:
     if not run.sensor.experiment.has_traffic:
         return float(getattr(workload, "timeout", _COMMAND_S))
     turn = run.sensor.turn
@@ -76,7 +77,7 @@ def _deadline_s(run: SensorRun, workload: Workload) -> float:
 def _start_jobs(request: Request, run: SensorRun, workload: Workload, attempt: Attempt) -> None:
     sensor, every_s = run.sensor, attempt.site.watch_every_s
     job, traffic, has_traffic = attempt.job, attempt.traffic, sensor.experiment.has_traffic
-    deadline, ready_s = _deadline_s(run, workload), math.ceil(workload.ready_timeout)
+    deadline, ready_s = deadline_s(run, workload), math.ceil(workload.ready_timeout)
     if server := traffic.server(sensor.wiring.traffic_address or ""):
         request.start("server", server, deadline, user=sensor.host.login_user)
         request.add("await_ready", "server", ready_s, server.ready)
@@ -111,7 +112,7 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
     workload = sensor.effective.workload_at(run.setup.levels)
     request = Request(sensor.lease, with_interface=False)
     if not has_traffic:
-        waited = _deadline_s(run, workload) + 10
+        waited = deadline_s(run, workload) + 10
         request.await_job("workload", waited).await_job("sampler", 10)
     else:
         waited = math.ceil(workload.drain + workload.settle_s) + 5
@@ -128,7 +129,11 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
     if sensor.host.counts_cycles:
         request.add("report_job", "cycles")
     waited += _ask_user(request, "collect", workload.collect, sensor, attempt)
-    reply = ask(shell, sensor.lease, request.add("clear_trial"), sensor.silence_s + waited + STOP_S * has_traffic)
+    request.add("clear_trial")
+    if sensor.experiment.meter:
+        request.add("report_time")
+    reply = ask(shell, sensor.lease, request, sensor.silence_s + waited + STOP_S * has_traffic)
+    attempt.clock_ahead_s = float(reply["time"]) - time.time() if "time" in reply else 0
     check_boot(run, reply)
     attempt.texts |= {name: reply.get(f"{name}.stdout", "") for name in ("sampler", "watch")}
     attempt.texts["workload"] = _printed(sensor, {**attempt.texts, **reply})

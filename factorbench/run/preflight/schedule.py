@@ -45,7 +45,7 @@ def schedule(runs: Sequence[SensorRun]) -> dict[str, Any]:
     ]
     # The last generator is waited for in the call that starts it, which saves a round trip.
     sends = calls[:-1] + [call | {"wait": True} for call in calls[-1:]]
-    return {"sends": sends, "gathers": calls[-2::-1]}
+    return {"sends": sends, "gathers": calls[-2::-1], "metered": any(sensor.experiment.meter for sensor in sensors)}
 
 
 def _shared_part(sensor: Sensor, sensors: Sequence[Sensor]) -> tuple[str, ...]:

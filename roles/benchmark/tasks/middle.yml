@@ -11,7 +11,7 @@
   when: __benchmark_step.reboots or __benchmark_step.tasks | length > 0
 
 - name: middle | Make each trial
-  ansible.builtin.include_tasks: inner.yml
+  ansible.builtin.include_tasks: "{{ 'metered.yml' if __benchmark_schedule.metered else 'inner.yml' }}"
   loop: "{{ __benchmark_step.passes }}"
   loop_control:
     loop_var: __benchmark_pass
