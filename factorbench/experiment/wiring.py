@@ -25,6 +25,8 @@ class Wiring(Section):
     """The inventory host between generator and sensor that drops packets or limits the link."""
     router_interface: str | None = Field(None, pattern=_INTERFACE)
     """The router's port towards this sensor."""
+    pool: str | None = Field(None, pattern=r"^\w[\w.+-]{0,63}$")
+    """Sensors with the same name here are identical boards, and share one search, one verdict and one folder."""
     allow_interfaces: tuple[str, ...] = ()
     """Interfaces that may be used although they carry the default route or the SSH session."""
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from factorbench.analysis.effects.boards import odd_boards
 from factorbench.analysis.optimiser.narration import counted
 from factorbench.report import history, wording
 from factorbench.report.wording import sentence
@@ -24,6 +25,7 @@ def warnings(record: Record) -> list[str]:
         *(record.verdict.warnings if record.verdict else ()),
         *_failures(record),
         *_board_flags(record),
+        *_odd_boards(record),
         *_altered_levels(record),
         *_left_out(record),
         *record.notes,
@@ -57,6 +59,27 @@ def _board_flags(record: Record) -> Iterator[str]:
     for metric, (what, mend) in _BOARD_FLAGS.items():
         if metric in record.metrics and len(rows := record.rows[record.rows[metric] > 0]):
             yield f"In {len(rows)} of {counted(len(record.rows), 'trial')} {what} ({_numbers(rows)}). {mend}"
+
+
+def _odd_boards(record: Record) -> Iterator[str]:
+    study = record.study
+    if len(record.folder.sensors) < 2:
+        return
+    for name, offset in odd_boards(record.trials, study.alpha):
+        yield (
+            f"{name} differs from the rest of the pool: at the same levels its {study.response} is "
+            f"{wording.number(abs(offset))} {'higher' if offset > 0 else 'lower'}. Check its cooling, power and disk."
+        )
+    for verdict in (verdict for verdict in record.verdicts if verdict.gain_confirmed):
+        after, before = (
+            record.measured_at({**levels, **verdict.condition}).groupby("sensor")[study.response].mean()
+            for levels in (verdict.best, verdict.baseline_levels)
+        )
+        gains = (after - before).reindex(record.folder.sensors) * (1 if study.goal == "maximize" else -1)
+        if len(lacking := gains.index[gains <= 0]):
+            yield f"On {some(lacking, _LISTED)} the advice did no better than the baseline. Check it there with verify."
+        if len(absent := gains.index[gains.isna()]):
+            yield f"The gain was not measured on {some(absent, _LISTED)}. Check it there with verify."
 
 
 def _altered_levels(record: Record) -> Iterator[str]:

@@ -24,28 +24,33 @@ class Run:
     @cached_property
     def trials(self) -> pd.DataFrame:
         """Every sensor's trials.csv, after a `sensor` column. A factor of that name becomes `sensor_level`."""
-        tables = {
-            name: record.rows.rename(columns={"sensor": "sensor_level"})
-            for name, record in self.records.items()
-            if record.trials
-        }
-        if not tables:
-            return pd.DataFrame(columns=["sensor", *next(iter(self.records.values())).rows])
-        return pd.concat(tables, names=["sensor", None]).reset_index("sensor").reset_index(drop=True)
+        tables = [_with_sensor(record) for record in self.records.values()]
+        return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
-        """By sensor. One that has not finished is left out."""
+        """By sensor, or by pool. One that has not finished is left out."""
         return {name: record.verdict for name, record in self.records.items() if record.verdict}
 
     def samples(self, sensor: str, trial: int) -> pd.DataFrame:
         """The sampler's time series. Empty for a trial that failed before it had any."""
-        if sensor not in self.records:
-            raise FactorbenchError(f"{self.path}: no sensor '{sensor}'. {suggestion(str(sensor), self.records)}")
-        record = self.records[sensor]
+        known = {name: each for each in self.records.values() for name in (each.name, *each.folder.sensors)}
+        if sensor not in known:
+            raise FactorbenchError(f"{self.path}: no sensor '{sensor}'. {suggestion(str(sensor), known)}")
+        record = known[sensor]
         if trial not in record.rows["trial"].tolist():
             raise FactorbenchError(f"{sensor}: no trial {trial!r}. It has {len(record.trials)}, numbered from 1.")
         return record.samples(int(trial))
+
+
+def _with_sensor(record: Record) -> pd.DataFrame:
+    """A pool's rows name their own sensors."""
+    rows = record.rows.copy()
+    is_pool = record.folder.sensors != [record.name] and "sensor" in rows
+    sensor = rows.pop("sensor") if is_pool else record.name
+    rows = rows.rename(columns={"sensor": "sensor_level"})
+    rows.insert(0, "sensor", sensor)
+    return rows
 
 
 def load(run_dir: str | os.PathLike[str]) -> Run:

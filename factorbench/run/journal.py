@@ -18,13 +18,15 @@ class Journal:
 
     def note(self, text: str) -> None:
         """Say it, and keep it once for the log."""
-        notes = self.status()["notes"]
-        if self.sensor.public(text) not in notes:
-            self.say(text)
-            self.update_status(notes=[*notes, self.sensor.public(text)])
+        kept = self.sensor.public(f"{self.sensor.name}: {text}" if self.sensor.wiring.pool else text)
+        with self.sensor.writing():
+            if kept not in (notes := self.status()["notes"]):
+                self.say(text)
+                self.update_status(notes=[*notes, kept])
 
     def status(self) -> dict[str, Any]:
         return {"set_aside": None, "notes": [], "finished": False} | read_json(self.sensor.folder.status_file)
 
     def update_status(self, **entries: object) -> None:
-        write_json(self.sensor.folder.status_file, self.status() | entries)
+        with self.sensor.writing():
+            write_json(self.sensor.folder.status_file, self.status() | entries)

@@ -1,8 +1,11 @@
 """A sensor as a run sees it. The preflight completes this description, and no trial changes it."""
 
-from collections.abc import Mapping
+import fcntl
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 from factorbench.analysis.study import Levels
 from factorbench.device.agent import Lease
@@ -12,6 +15,9 @@ from factorbench.experiment.secrets import hide
 from factorbench.experiment.wiring import Wiring
 from factorbench.results.store import HostFolder
 from factorbench.traffic.base import CaptureOptions, Port
+
+_LOCKED: set[Path] = set()
+"""The pools' folders that this process has to itself."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,30 @@ class Sensor:
     """Why it goes without a factor, by name."""
     left_out_controls: Mapping[int, str] = field(default_factory=dict)
     turn: Turn = Turn()
+
+    @property
+    def folder_name(self) -> str:
+        return self.wiring.pool or self.name
+
+    @property
+    def facts_file(self) -> Path:
+        own = self.folder.path / f"facts-{quote(self.name, safe='')}.json"
+        return own if self.wiring.pool else self.folder.facts_file
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """The sensors of a pool write to their folder one at a time."""
+        path = self.folder.path
+        if not self.wiring.pool or path in _LOCKED:
+            yield
+            return
+        with (path / ".writing").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            _LOCKED.add(path)
+            try:
+                yield
+            finally:
+                _LOCKED.remove(path)
 
     @property
     def lease(self) -> Lease:

@@ -63,9 +63,9 @@ def _first_lines(versions: Mapping[str, str]) -> dict[str, str]:
 
 
 def _add_facts(run: SensorRun, uploads: Sequence[Upload], **facts: object) -> None:
-    known = read_json(run.sensor.folder.facts_file)
+    known = read_json(run.sensor.facts_file)
     sums = {upload.source.name: sha256(upload.source) for upload in uploads if upload.source.is_file()}
-    write_json(run.sensor.folder.facts_file, known | facts | {"files": known.get("files", {}) | sums})
+    write_json(run.sensor.facts_file, known | facts | {"files": known.get("files", {}) | sums})
     for note in (note for file in uploads for note in file.notes):
         run.journal.note(note)
 
@@ -144,7 +144,7 @@ def equip_generator(run: SensorRun, shell: Shell) -> None:
                 f"traffic.pcap: {path} is neither on the control host nor on {lease.host}. "
                 "Relative paths start at the experiment file."
             )
-    sensor_mac = read_json(sensor.folder.facts_file).get("mac", "")
+    sensor_mac = read_json(sensor.facts_file).get("mac", "")
     options = CaptureOptions(default_folder(), sensor.experiment.seed, int(reply["mtu"]), sensor_mac)
     options = replace(options, most_packets=_most_packets(sensor.effective, options))
     port = Port(reply["interface"], lease.files, sensor.wiring.traffic_address or "", versions, reply["sudo_user"])

@@ -85,7 +85,7 @@ class WiringCheck(Purpose):
 def _link(run: SensorRun) -> Link:
     sensor, experiment, generator = run.sensor, run.sensor.effective, run.sensor.generator
     assert generator
-    facts, workload = read_json(sensor.folder.facts_file), experiment.workload_at(sensor.baseline)
+    facts, workload = read_json(sensor.facts_file), experiment.workload_at(sensor.baseline)
     rates = [_planned_pps(traffic, sensor) for traffic in experiment.traffic_variants()]
     settings = sensor.settings("sensor", sensor.baseline)
     is_deaf = any((setting.kind, setting.value) == ("promisc", "off") for _, setting in settings)
