@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -120,7 +120,7 @@ class Record:
     @cached_property
     def study(self) -> Study:
         study = study_of(self.experiment, self.left_out) if self.experiment else Study((), "", "minimize")
-        return replace(study, extensions=self.folder.extensions())
+        return self.folder.completed(study)
 
     @property
     def is_sweep(self) -> bool:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from factorbench.analysis.recorded import LEADING_COLUMNS, TRAILING_COLUMNS, trials_of
-from factorbench.analysis.study import Extension, Trial
+from factorbench.analysis.study import Extension, Study, Trial
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.schema import Experiment
 from factorbench.fields import stored
@@ -88,6 +88,10 @@ class HostFolder:
 
     def extensions(self) -> tuple[Extension, ...]:
         return tuple(Extension(**entry) for entry in read_json(self.status_file).get("extensions", ()))
+
+    def completed(self, study: Study) -> Study:
+        """With what the run has added to its experiment."""
+        return replace(study, extensions=self.extensions(), boards=read_json(self.frozen_file).get("boards", 1))
 
     def trials(self, experiment: Experiment, rows: Sequence[Mapping[str, str]] | None = None) -> list[Trial]:
         """`rows` are those of `trials_table`, where the caller has read them already."""

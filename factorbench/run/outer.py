@@ -24,17 +24,24 @@ def plan(run: SensorRun, *, soaking: bool) -> None:
     """Queue the set-ups of the next pass. None are left once the verdict is written, or waits for its soak."""
     sensor, progress = run.sensor, run.progress
     progress.queue, progress.pace.trials_left = [], 0
-    if sensor.experiment.has_traffic and sensor.experiment.preflight and not progress.wiring_checked:
-        progress.queue = [WiringCheck(_unplanned(sensor.baseline))]
+    if checks_wiring(run):
         return
     trials = sensor.folder.trials(sensor.experiment)
     progress.trials = len(trials)
-    study = replace(study_of(sensor.experiment, sensor.left_out), extensions=sensor.folder.extensions())
+    study = sensor.folder.completed(study_of(sensor.experiment, sensor.left_out))
     if not progress.round:
         # For best_mean.py --next.
         write_json(sensor.folder.path / "study.json", study.to_json())
     step = next_step(study, trials)
     progress.queue = _round(run, step) if isinstance(step, Batch) else _conclude(run, step, trials, soaking)
+
+
+def checks_wiring(run: SensorRun) -> bool:
+    """Queues the check, if it is still to be made."""
+    experiment = run.sensor.experiment
+    if is_due := experiment.has_traffic and experiment.preflight and not run.progress.wiring_checked:
+        run.progress.queue = [WiringCheck(_unplanned(run.sensor.baseline))]
+    return is_due
 
 
 def _unplanned(levels: Levels) -> Setup:

@@ -90,7 +90,11 @@ class SearchedTrials(_Searching):
     """A set-up of the planner's where the response is `max_pps`: each of its trials is a whole search."""
 
     def label(self, run: SensorRun) -> str:
-        return f"trial {run.progress.trials + 1}"
+        if not run.sensor.wiring.pool:
+            return f"trial {run.progress.trials + 1}"
+        # A pool's trial gets its number only as it ends.
+        made = sum(row["setup"] == str(self.setup.number) for row in run.sensor.folder.trials_table.rows())
+        return f"trial {made + 1} of set-up {self.setup.number} on {run.sensor.name}"
 
     def conclude(self, run: SensorRun, rate: Rate) -> None:
         rows = _rows(run.sensor, self.label(run))

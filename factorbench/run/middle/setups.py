@@ -14,9 +14,9 @@ from factorbench.settings.base import Parameter
 
 
 def begin(run: SensorRun, slot: int) -> None:
-    purpose = run.progress.queue[slot]
-    run.progress.current = Current(purpose, dict(purpose.setup.levels))
-    run.progress.pace.began = time.time()
+    if purpose := run.progress.queue[slot]:
+        run.progress.current = Current(purpose, dict(purpose.setup.levels))
+        run.progress.pace.began = time.time()
 
 
 def passes(run: SensorRun) -> int:
@@ -54,9 +54,10 @@ def reboot_and_apply(run: SensorRun, shell: Shell) -> None:
         request.add("read_setting", f"booted.{index}", setting.kind, setting.key)
     reply = _apply(run, shell, request)
     found = {setting.key or setting.kind: reply[f"booted.{index}"] for index, setting in enumerate(settings)}
-    sensor.folder.boots_table.append(
-        {"setup": run.setup.number, "boot_id": boot_id} | {k: sensor.public(v) for k, v in found.items()}
-    )
+    with sensor.writing():
+        sensor.folder.boots_table.append(
+            {"setup": run.setup.number, "boot_id": boot_id} | {k: sensor.public(v) for k, v in found.items()}
+        )
 
 
 def _apply(run: SensorRun, shell: Shell, request: Request) -> Reply:

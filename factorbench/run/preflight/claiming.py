@@ -43,7 +43,13 @@ def claim_sensor(run: SensorRun, shell: Shell, definition: Definition, *, local:
     await_boot(run.sensor, shell)
 
     facts = programs.equip_sensor(run, shell, probed.get("interface", ""))
-    frozen = read_json(sensor.folder.frozen_file)
+    with sensor.writing():
+        _settle_experiment(run, shell, definition, facts, probed)
+
+
+def _settle_experiment(run: SensorRun, shell: Shell, definition: Definition, facts: Reply, probed: Reply) -> None:
+    """Fill in what depends on the device. It is read once for the run, and in a pool from the first to be reached."""
+    frozen = read_json(run.sensor.folder.frozen_file)
     measured = frozen.get("measured") or {
         "free_memory_kib": int(facts["MemAvailable"]),
         "cpu_count": int(facts["cpu_count"]),
@@ -94,11 +100,15 @@ def _without(sensor: Sensor, change: Control | Factor, why: str) -> Sensor:
 
 
 def _freeze(sensor: Sensor, **entries: object) -> None:
-    left_out = {"left_out": sensor.left_out, "left_out_controls": sensor.left_out_controls}
-    frozen = read_json(sensor.folder.frozen_file)
-    if sensor.folder.trials_table.rows() and frozen["left_out"].keys() < sensor.left_out.keys():
-        raise FactorbenchError("the device can no longer set a factor of this run. Change 'seed' to start anew.")
-    write_json(sensor.folder.frozen_file, frozen | entries | left_out)
+    controls = {str(index): why for index, why in sensor.left_out_controls.items()}
+    left_out = {"left_out": dict(sensor.left_out), "left_out_controls": controls}
+    with sensor.writing():
+        frozen = read_json(sensor.folder.frozen_file)
+        if sensor.wiring.pool:
+            left_out = {key: frozen.get(key, {}) | own for key, own in left_out.items()}
+        if sensor.folder.trials_table.rows() and frozen["left_out"].keys() < left_out["left_out"].keys():
+            raise FactorbenchError("the device can no longer set a factor of this run. Change 'seed' to start anew.")
+        write_json(sensor.folder.frozen_file, frozen | entries | left_out)
 
 
 def _all_settings(sensor: Sensor, device: Device) -> list[tuple[Control | Factor, Setting]]:

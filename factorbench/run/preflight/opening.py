@@ -47,9 +47,11 @@ def load(definition: Definition, holder: str) -> Sensor:
             f"{'it' if len(missing) == 1 else 'them'} to the host."
         )
     # Without traffic the sensor's cabling has no bearing on a trial.
-    cabling = wiring.model_dump(exclude={"allow_interfaces"}) if experiment.has_traffic else wiring.data_dir
+    cabling = wiring.model_dump(exclude={"allow_interfaces", "pool"}) if experiment.has_traffic else wiring.data_dir
+    if wiring.pool and any(factor.name == "sensor" for factor in experiment.factors):
+        raise FactorbenchError(f"{definition.source}: factors: a pool's table has a column 'sensor'. Rename the factor.")
     files = [(file.name, _fingerprint(file)) for file in _input_files(experiment)]
-    parts = [loaded.identity, loaded.absent, cabling, files, _task_variables(definition, experiment)]
+    parts = [loaded.identity, loaded.absent, wiring.pool or cabling, files, _task_variables(definition, experiment)]
     identity = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
     secrets = tuple(definition.secrets().values())
     return Sensor(definition.host, holder, experiment, wiring, identity, secrets)
@@ -128,13 +130,13 @@ def open_run(parts: Sequence[SensorRun], definition: Definition) -> str:
     run = resumed or _new_run(folder, definition, sensors)
     _remove_drafts(run.path)
     for part in parts:
-        sensor = part.sensor = replace(part.sensor, folder=run.host(part.sensor.name))
+        sensor = part.sensor = replace(part.sensor, folder=run.host(part.sensor.folder_name))
         _enrol(run, sensor)
         for told in filter(None, (table.mend() for table in sensor.folder.tables)):
             part.journal.say(told)
         # The samples of a trial that never got its row.
         sensor.folder.samples_file(len(sensor.folder.trials_table.rows()) + 1).unlink(missing_ok=True)
-    extended = more and extending.extend(parts, more)
+    extended = more and extending.extend(list({part.sensor.folder: part for part in parts}.values()), more)
     for part in parts:
         extending.put_verdict_aside(part.sensor.folder)
         part.progress.done = bool(part.journal.status()["finished"])
@@ -144,13 +146,20 @@ def open_run(parts: Sequence[SensorRun], definition: Definition) -> str:
 
 def _check_folder_names(sensors: Sequence[Sensor]) -> None:
     run = RunFolder(Path())
-    taken = {"", run.frozen_file.name, "report.html"}
+    taken: dict[str, Sensor | None] = dict.fromkeys(["", run.frozen_file.name, "report.html"])
     for sensor in sensors:
-        if (name := run.host(sensor.name).name) in taken:
+        name, pool = run.host(sensor.folder_name).name, sensor.wiring.pool
+        first = taken.setdefault(name, sensor)
+        if first is None or not (first is sensor or (pool and pool == first.wiring.pool)):
             raise FactorbenchError(
-                f"inventory: {sensor.name}: its results would go to '{name or '.'}', which is taken. Rename the host."
+                f"inventory: {sensor.name}: its results would go to '{name or '.'}', which is taken. "
+                f"Rename the {'pool' if pool else 'host'}."
             )
-        taken.add(name)
+        if first.identity != sensor.identity:
+            raise FactorbenchError(
+                f"inventory: {sensor.name}: pool: its experiment differs from {first.name}'s, by a variable or by "
+                f"'hosts'. Give both the same values, or take it out of the pool '{pool}'."
+            )
 
 
 def _remove_drafts(run: Path) -> None:
@@ -161,14 +170,14 @@ def _remove_drafts(run: Path) -> None:
 
 
 def _enrol(run: RunFolder, sensor: Sensor) -> None:
-    folder = run.host(sensor.name)
+    folder = run.host(sensor.folder_name)
     folder.samples_file(0).parent.mkdir(parents=True, exist_ok=True)
     if not folder.frozen_file.exists():
         write_json(folder.frozen_file, {"identity": sensor.identity})
 
 
 def _resumes(run: RunFolder, sensors: Sequence[Sensor]) -> bool:
-    known = [(run.host(s.name), s) for s in sensors if run.host(s.name).frozen_file.exists()]
+    known = [(folder, s) for s in sensors if (folder := run.host(s.folder_name)).frozen_file.exists()]
     return (
         read_json(run.frozen_file).get("format_version") == FORMAT_VERSION
         and all(read_json(folder.frozen_file)["identity"] == sensor.identity for folder, sensor in known)

@@ -73,10 +73,12 @@ def finish(runs: Sequence[SensorRun], lines: list[str]) -> None:
                 problems.append(f"{sensor.name} has no verdict: {progress.set_aside or 'the run was stopped'}")
             elif progress.set_aside:
                 problems.append(f"{sensor.name} was set aside: {progress.set_aside}")
+        for run in {run.sensor.folder: run for run in runs}.values():
+            sensor, progress = run.sensor, run.progress
             try:
                 lines += ("", write_host(sensor.folder))
                 if progress.done and not has_result(sensor):
-                    problems.append(f"{sensor.name}: every trial failed. See {sensor.folder.path / 'final.log'}")
+                    problems.append(f"{sensor.folder_name}: every trial failed. See {sensor.folder.path / 'final.log'}")
             except FactorbenchError as error:
                 problems.append(str(error))
         # Ansible's workers are daemons, which may not have the child processes that draw the plots.
@@ -87,8 +89,8 @@ def finish(runs: Sequence[SensorRun], lines: list[str]) -> None:
             problems.append(f"The report was not written: {report.stderr.strip()[-500:]}")
         lines += ("", f"Logs and report.html: {folder}")
         for run in runs:
-            run.journal.update_status(finished=_is_finished(run) and not report.returncode)
-        resumes = bool(report.returncode) or not all(map(_is_finished, runs))
+            run.journal.update_status(finished=_is_finished(run, runs) and not report.returncode)
+        resumes = bool(report.returncode) or not all(_is_finished(run, runs) for run in runs)
     except OSError as error:
         problems.append(f"The control host could not write the logs in {folder}: {error.strerror}. Mend that.")
         resumes = True
@@ -99,6 +101,7 @@ def finish(runs: Sequence[SensorRun], lines: list[str]) -> None:
         raise FactorbenchError("\n".join(dict.fromkeys(problems + ["The same command resumes this run."] * resumes)))
 
 
-def _is_finished(run: SensorRun) -> bool:
+def _is_finished(run: SensorRun, runs: Sequence[SensorRun]) -> bool:
     """One that is not as it was found stays in the run, so that the same command puts it back."""
-    return run.progress.done and not run.progress.troubles
+    pool = [other.progress for other in runs if other.sensor.folder == run.sensor.folder]
+    return any(each.done for each in pool) and not any(each.troubles for each in pool)

@@ -1,5 +1,10 @@
 ---
-# One pass per round: screen, move levels, confirm. Each sensor has its own plan.
+# One pass per round: screen, move levels, confirm. Each sensor or pool has its own plan.
+- name: outer | Plan each pool's next round, and deal it
+  factorbench.bench.deal:
+    soaking: "{{ __benchmark_soaking }}"
+  run_once: true
+
 - name: outer | Plan the next round, or write the verdict
   factorbench.bench.plan:
     soaking: "{{ __benchmark_soaking }}"
