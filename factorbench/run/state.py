@@ -105,7 +105,8 @@ class Pace:
 
 @dataclass
 class Progress:
-    queue: list[Purpose] = field(default_factory=list)
+    queue: list[Purpose | None] = field(default_factory=list)
+    """None is a slot that a sensor of a pool sits out."""
     current: Current | None = None
     round: str = ""
     """As it was announced."""
@@ -164,5 +165,8 @@ class SensorRun:
     def put_aside(self, reason: str) -> None:
         self.end_setup()
         self.progress.set_aside, self.progress.lost = self.sensor.public(reason), None
-        self.journal.say(f"set aside: {reason}")
-        self.journal.update_status(set_aside=self.progress.set_aside)
+        if self.sensor.wiring.pool:
+            self.journal.note(f"set aside: {reason}")
+        else:
+            self.journal.say(f"set aside: {reason}")
+            self.journal.update_status(set_aside=self.progress.set_aside)

@@ -40,7 +40,10 @@ def record(run: SensorRun, result: Result) -> None:
     sensor, progress, current = run.sensor, run.progress, run.current
     owner.renew_folder(sensor.folder.path.parents[1], sensor.lease.seconds)
     is_last = current.attempt is not None and current.attempt.is_last
-    current.purpose.record(run, result)
+    with sensor.writing():
+        if sensor.wiring.pool:
+            progress.trials = len(sensor.folder.trials_table.rows())
+        current.purpose.record(run, result)
     current.attempt, progress.pace.began = None, time.time()
     failure = result if isinstance(result, TrialFailed) else None
     progress.blameless_streak = progress.blameless_streak + 1 if failure and failure.fault.blameless else 0
@@ -115,6 +118,7 @@ def record_trial(run: SensorRun, result: Result) -> None:
     metrics, fault = ({}, result.fault) if isinstance(result, TrialFailed) else (result, "")
     row = {"trial": progress.trials + 1, "round": setup.round, "block": setup.block, "code": setup.code}
     row |= {**status_of(sensor, result), **run.current.held, response: None, **metrics}
+    row |= {"sensor": sensor.name} if sensor.wiring.pool else {}
     row |= {"setup": setup.number, "phase": setup.phase, "fault": fault, **progress.pace.timing()}
     if told := sensor.folder.trials_table.append(row | {"planned": json.dumps(dict(setup.levels))}):
         run.journal.say(told)
