@@ -21,6 +21,12 @@ LONG_PAUSE_S = 1800
 
 
 def plan(run: SensorRun, *, soaking: bool) -> None:
+    """A pool's sensors have been dealt their set-ups already."""
+    if not run.sensor.wiring.pool:
+        fill_queue(run, soaking=soaking)
+
+
+def fill_queue(run: SensorRun, *, soaking: bool) -> None:
     """Queue the set-ups of the next pass. None are left once the verdict is written, or waits for its soak."""
     sensor, progress = run.sensor, run.progress
     progress.queue, progress.pace.trials_left = [], 0

@@ -43,7 +43,7 @@ def _plan(members: Sequence[SensorRun], soaking: bool) -> None:
     leader = present[0]
     if not leader.progress.round:
         _enrol(members)
-    outer.plan(leader, soaking=soaking)
+    outer.fill_queue(leader, soaking=soaking)
     purposes = {purpose.setup.number: purpose for purpose in leader.progress.queue if purpose}
     # What is outside the planner's rounds, a final rate search or a soak, stays with one board.
     if purposes and 0 not in purposes:

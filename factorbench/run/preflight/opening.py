@@ -49,7 +49,9 @@ def load(definition: Definition, holder: str) -> Sensor:
     # Without traffic the sensor's cabling has no bearing on a trial.
     cabling = wiring.model_dump(exclude={"allow_interfaces", "pool"}) if experiment.has_traffic else wiring.data_dir
     if wiring.pool and any(factor.name == "sensor" for factor in experiment.factors):
-        raise FactorbenchError(f"{definition.source}: factors: a pool's table has a column 'sensor'. Rename the factor.")
+        raise FactorbenchError(
+            f"{definition.source}: factors: a pool's table has a column 'sensor'. Rename the factor."
+        )
     files = [(file.name, _fingerprint(file)) for file in _input_files(experiment)]
     parts = [loaded.identity, loaded.absent, wiring.pool or cabling, files, _task_variables(definition, experiment)]
     identity = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
