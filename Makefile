@@ -1,4 +1,4 @@
-# make setup | demo [EXAMPLE=name] | lint | check | test | test-vm | reference | lock
+# make setup | demo [EXAMPLE=name] | lint | check | test | test-long | test-vm | reference | lock
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -16,8 +16,7 @@ FOR_sniffers := iperf3 python3-dpkt python3-scapy tshark
 FOR_softflowd := softflowd
 FOR_suricata := suricata
 FOR_LINT := git shellcheck
-FOR_TESTS := $(FOR_dropper) $(FOR_nginx) $(FOR_sniffers) $(FOR_softflowd) $(FOR_suricata) \
-	chromium linux-perf netcat-openbsd sudo sysstat
+FOR_TESTS := $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf netcat-openbsd sudo sysstat
 
 # These tests measure packet rates or CPU time, or count what the machine holds, so nothing runs beside them.
 ALONE := tests/lab tests/run/test_lab_run.py tests/sampler tests/traffic tests/workloads
@@ -28,7 +27,7 @@ FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- 
 # ansible-lint and the tests look for ansible-playbook on the PATH.
 IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: setup packages demo lint check test test-vm reference lock
+.PHONY: setup packages demo lint check test test-long test-vm reference lock
 .NOTPARALLEL:
 
 setup: packages .venv/factorbench.stamp
@@ -69,6 +68,10 @@ test: lint
 	@$(INSTALL) $(FOR_TESTS)
 	$(IN_VENV) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ALONE:%=--ignore=%)
 	$(IN_VENV) pytest $(ALONE)
+
+test-long: setup
+	@$(INSTALL) $(FOR_nginx) $(FOR_softflowd) $(FOR_suricata)
+	$(IN_VENV) pytest -m long
 
 test-vm: setup
 	@$(INSTALL) $(GUEST) iperf3
