@@ -52,7 +52,7 @@ def play(playbook: str, invocation: Invocation) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _play_and_exit(playbook: str, invocation: Invocation) -> None:
+def play_and_exit(playbook: str, invocation: Invocation) -> None:
     invocation = invocation.with_inventory_found()
     if not (invocation.inventories or configuration.names_inventory()):
         raise FactorbenchError("There is no inventory.yml here. Name one with -i, or run `factorbench init DIR`.")
@@ -86,7 +86,7 @@ def run(extend: int | None, **options: Any) -> None:
     if extend:
         invocation = replace(invocation, extra_vars=(*invocation.extra_vars, f"extend_trials={extend}"))
     try:
-        _play_and_exit("benchmark", invocation)
+        play_and_exit("benchmark", invocation)
     except KeyboardInterrupt:
         click.echo(
             "\nInterrupted. The trials so far are kept, and the same command resumes the run.\n"
@@ -114,7 +114,7 @@ def prepare(**options: Any) -> None:
       factorbench prepare -K
       factorbench prepare -i boards.yml suricata.yml -e prepare_board_profile=true
     """
-    _play_and_exit("prepare", Invocation(**options))
+    play_and_exit("prepare", Invocation(**options))
 
 
 @click.command()
@@ -130,7 +130,7 @@ def restore(**options: Any) -> None:
       factorbench restore
       factorbench restore -i boards.yml -l pi4 -K
     """
-    _play_and_exit("restore", Invocation(**options))
+    play_and_exit("restore", Invocation(**options))
 
 
 @click.command()
@@ -154,4 +154,4 @@ def apply(host_folder: Path, **options: Any) -> None:
         )
     asked = Invocation(**options)
     extra_vars = (f"@{settings}", *asked.extra_vars)
-    _play_and_exit("apply", replace(asked, limit=asked.limit or host_folder.name, extra_vars=extra_vars))
+    play_and_exit("apply", replace(asked, limit=asked.limit or host_folder.name, extra_vars=extra_vars))

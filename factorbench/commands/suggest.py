@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from factorbench.commands.invocation import Invocation, device_options, results_dir_option
-from factorbench.commands.playbooks import _play_and_exit
+from factorbench.commands.playbooks import play_and_exit
 
 
 @click.command()
@@ -36,4 +36,4 @@ def suggest(workload: str, output: Path | None, **options: Any) -> None:
     given = {"suggest_workload": workload.lower(), "suggest_output": output}
     # Marked unsafe, so that Ansible takes no part of them for a template.
     variables = json.dumps({name: {"__ansible_unsafe": str(text)} for name, text in given.items() if text is not None})
-    _play_and_exit("suggest", replace(asked, extra_vars=(*asked.extra_vars, variables)))
+    play_and_exit("suggest", replace(asked, extra_vars=(*asked.extra_vars, variables)))

@@ -25,7 +25,7 @@ def interrupt_at(process, text):
     return output
 
 
-@pytest.mark.parametrize("command", ["demo", "init", "plan", "prepare", "run", "restore", "apply"])
+@pytest.mark.parametrize("command", ["demo", "init", "suggest", "plan", "prepare", "run", "restore", "apply"])
 def test_help_has_examples(command):
     assert f"factorbench {command}" in invoke(command, "--help").output.partition("Examples:")[2]
 
