@@ -25,7 +25,7 @@ from factorbench.experiment.parsing import parse, parse_wiring
 from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Experiment, Response
 from factorbench.experiment.secrets import MASK, SHORTEST, masked, secret_parts
 from factorbench.experiment.wiring import Wiring
-from factorbench.fields import Section
+from factorbench.fields import Section, as_quantity, is_number
 
 _OWN_VARIABLES = ("vars_file", "results_dir", "extend_trials")
 # Ansible's views of all variables, and what the results must state even if it is kept in a vault.
@@ -127,7 +127,7 @@ class Definition:
 
     def _unused(self, names: Mapping[str, Any]) -> list[str]:
         known = {*Experiment.model_fields, *Wiring.model_fields, *_OWN_VARIABLES}
-        used = self.template_words() | source.anchored_keys(self.text)
+        used = self.template_words() | source.anchored_keys(self.text) | set(re.findall(r"\bper: *(\w+)", self.text))
         return [str(name) for name in names if name not in known | used and not str(name).startswith("ansible_")]
 
     def _near_misses(self, names: Mapping[str, Any]) -> Iterator[str]:
@@ -193,10 +193,25 @@ class Definition:
     def _experiment(self, variables: Mapping[str, Any], measured: Mapping[str, int]) -> Experiment:
         values = {name: self._value(name, variables) for name in Experiment.model_fields}
         given = {name: value for name, value in values.items() if value is not None}
+        if isinstance(response := given.get("response"), dict):
+            given["response"] = self._with_divisor(response, variables)
         earlier = self._earlier(str(given["inherit"])) if given.get("inherit") else None
         values = dict(with_inherited_rate(given, earlier, self.host, self.source))
         experiment = parse(values, self.source, self.path.parent, measured=measured)
+        if experiment.meter and experiment.meter.on not in self._host_variables["hostvars"]:
+            raise FactorbenchError(f"{self.source}: meter.on: the inventory has no host '{experiment.meter.on}'.")
         return with_inherited_controls(experiment, earlier) if earlier else experiment
+
+    def _with_divisor(self, response: dict[str, Any], variables: Mapping[str, Any]) -> dict[str, Any]:
+        name = str(response.get("per"))
+        if name not in variables or response.get("per_value") is not None:
+            return response
+        value = as_quantity(self._value(name, variables))
+        if not (is_number(value) and value > 0):
+            raise FactorbenchError(
+                f"{self.source}: response.per: {name} of {self.host} is {value!r:.40}. Give a number above 0, no unit."
+            )
+        return response | {"per_value": value}
 
     def _earlier(self, name: str) -> Earlier:
         if earlier := self._find_earlier(self.results_dir / name, self.host):

@@ -92,7 +92,7 @@ def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial], soaking
     document = verdict.to_json() | {"virtual": sensor.host.virtual, "rates": rates, "sustained": None}
     pps = None
     if sensor.experiment.response_is_searched:
-        pps = next((rate["safe_pps"] for rate in rates if rate["of"] == "winner"), None) or verdict.score
+        pps = next((rate["safe_pps"] for rate in rates if rate["of"] == "winner"), None) or _rate(run, verdict, trials)
     if not sensor.experiment.soak or verdict.score is None or pps == 0:
         write_json(sensor.folder.verdict_file, document)
     # A soak writes the verdict itself, so that nobody acts on one whose soak is still to come.
@@ -103,3 +103,11 @@ def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial], soaking
     write_host(sensor.folder)
     run.progress.done = True
     return []
+
+
+def _rate(run: SensorRun, verdict: Verdict, trials: Sequence[Trial]) -> float | None:
+    """What the searches found at the advised levels. A score per watt or per dollar is not that."""
+    response, levels = run.sensor.experiment.response, {**verdict.best, **verdict.condition}
+    if not response.per:
+        return verdict.score
+    return min((t.metrics[response.metric] for t in trials if t.response is not None and t.levels == levels), default=0)
