@@ -99,6 +99,8 @@ config_find() { # FILE
     typed=$(tail -c "+$((offset + 1))" -- "$1" | head -c "$length")
 }
 
+files_config() { local path dotted reload && config_parts "$1" && files=("$path"); }
+
 get_config() {
     local path dotted reload offset length syntax typed
     config_parts "$1" || return
@@ -190,6 +192,8 @@ keep_config() {
 put_back_config() {
     local path dotted reload
     config_parts "$1" 2>/dev/null
+    # The workload's own files are removed before the settings are put back, and once more after.
+    [[ $1 == \'\$* ]] && mkdir -p -- "${path%/*}" && reload=''
     rm -f -- "$(config_draft)"
     if cmp -s -- "$2" "$path" && [[ $(stat -c %u:%g:%a -- "$2") == "$(stat -c %u:%g:%a -- "$path")" ]]; then
         # A reload command that can never succeed must not hold the device for ever.

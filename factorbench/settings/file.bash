@@ -18,6 +18,8 @@ match_files() { # KEY
     ((${#files[@]})) || { echo "no file matches $1" >&2 && return 1; }
 }
 
+files_file() { match_files "$1"; }
+
 read_file() {
     local text
     [[ -f $1 && -r $1 ]] || { echo "$1 is not a file that can be read" >&2 && return 1; }

@@ -10,6 +10,9 @@ find_governors() {
 
 shared_governor() { :; }
 
+# shellcheck disable=SC2034  # It is the caller's.
+files_governor() { local governors && find_governors && files=("${governors[@]}"); }
+
 get_governor() {
     local governors
     find_governors

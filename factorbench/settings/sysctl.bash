@@ -11,6 +11,9 @@ sysctl_path() { # NAME; sets `path`
     path=${FACTORBENCH_SYSROOT-}/proc/sys/$path
 }
 
+# shellcheck disable=SC2034  # It is the caller's.
+files_sysctl() { local path && sysctl_path "$1" && files=("$path"); }
+
 get_sysctl() {
     local path text
     sysctl_path "$1"

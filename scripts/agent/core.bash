@@ -15,6 +15,8 @@ request() {
     user_umask=$(umask)
     umask 022
     trap 'printf "\n{\"agent\":\"1\"%s}\n" "$reply"' EXIT
+    # bash lets the command that is running end first.
+    trap exit USR1
     exec {nap_fd}<> <(:)
 }
 

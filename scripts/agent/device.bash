@@ -40,6 +40,7 @@ probe() { # LEASE_NAME
     states[user]=${XDG_STATE_HOME:-$HOME/.local/state}/factorbench
     put user "$(id -un)"
     put uid "$EUID"
+    put network "$(readlink /proc/self/ns/net)"
     put session_source "${SSH_CONNECTION:+${SSH_CONNECTION%%[ %]*}}"
     boot_id
     for home in root user; do
@@ -117,6 +118,7 @@ reboot_soon() { # CONTROL_HOST_BOOT_ID
         fail setting "factorbench refuses to reboot a network namespace or the control host"
     fi
     boot_id
+    allow_reboot
     bounded 60 sync
     set -m
     after 0.5 reboot </dev/null &>/dev/null &

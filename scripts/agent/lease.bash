@@ -2,11 +2,21 @@
 # Who holds a lease, and giving it up.
 # shellcheck disable=SC2034,SC2154  # The agent's files share their variables.
 
-renew() { # OWNER LEASE_SECONDS
+is_held_by() { # OWNER
+    local holder=''
+    [[ -e $lease/owner ]] && read -r holder <"$lease/owner"
+    [[ $holder == "$1" ]]
+}
+
+extend() { # LEASE_SECONDS
     local now
     printf -v now '%(%s)T' -1
     # Written over, not emptied first: another run may be reading it.
-    printf '%s\n' "$((now + $2))" 1<>"$lease/expires"
+    printf '%s\n' "$((now + $1))" 1<>"$lease/expires"
+}
+
+renew() { # OWNER LEASE_SECONDS
+    extend "$2"
     owner=$1
     mark_process "$lease/request" "$BASHPID"
     boot_id
@@ -27,7 +37,7 @@ lock_lease() {
 
 # Takes the lease if it is free, ours already, run out, or held by STALE_OWNER. Otherwise reports the holder.
 claim() { # LEASE OWNER LEASE_SECONDS STALE_OWNER
-    local holder='' expires=0 guard pid
+    local holder='' expires=0 guard
     lease=$1
     lock_lease
     [[ -O ${lease%/*} && -O $lease && ! $(find -H "${lease%/*}" "$lease" -maxdepth 0 -perm /022) ]] ||
@@ -39,11 +49,9 @@ claim() { # LEASE OWNER LEASE_SECONDS STALE_OWNER
         exit
     fi
     if [[ $holder != "$2" ]]; then
-        # The last request of a killed run may still be at work.
-        rm -f -- "$lease/owner"
-        marked_process "$lease/request" && kill -KILL "$pid"
         # Nothing is written before this, since that run may have filled the disk.
         put_back
+        disarm
     fi
     # Synced, so that the lease is still ours after a crash of the device.
     if ! { renew "$2" "$3" && printf '%s\n' "$2" 1<>"$lease/owner" && mkdir -p -- "$lease/files/work" &&
@@ -55,12 +63,38 @@ claim() { # LEASE OWNER LEASE_SECONDS STALE_OWNER
     report_task_records
 }
 
-renew_own() { # LEASE OWNER LEASE_SECONDS
-    local holder=''
+require_own() { # LEASE OWNER
     lease=$1
-    [[ -e $lease/owner ]] && read -r holder <"$lease/owner"
-    [[ $holder == "$2" ]] || fail taken "this run no longer holds the device: it was restored, or taken by another run"
+    is_held_by "$2" || fail taken "this run no longer holds the device: it was restored, or taken by another run"
+}
+
+renew_own() { # LEASE OWNER LEASE_SECONDS
+    require_own "$@"
     renew "$2" "$3"
+    revive_watchdog
+    # From here on, whoever takes the lease away finds this request and ends it.
+    require_own "$@"
+}
+
+# Tells the watchdog that the run is alive, beside whatever request is at work.
+heartbeat() { require_own "$@" && extend "$3"; } # LEASE OWNER LEASE_SECONDS
+
+request_is_over() { local pid && { ! marked_process "$lease/request" || ((pid == BASHPID)); }; }
+
+# A request goes on after its connection has broken. It may finish the setting that it is at, and no more.
+end_request() {
+    local pid
+    request_is_over && return
+    marked_process "$lease/request" && kill -USR1 "$pid"
+    await 20 request_is_over || kill -KILL "$pid"
+}
+
+# After the control host has lost touch with a step.
+resume() { # LEASE OWNER LEASE_SECONDS
+    require_own "$@"
+    end_request
+    renew_own "$@"
+    clear_trial
 }
 
 # Makes a trial's folder, and notes it first so that it is removed even if this run is killed.
@@ -80,14 +114,17 @@ clear_trial() {
     rm -rf -- "$lease/jobs" "$lease/scratch" ${scratch:+"$scratch"}
 }
 
-# What could not be put back stays in the record, for the next try.
+# Takes the lease from its owner. What could not be put back stays in the record, for the next try.
 put_back() {
+    rm -f -- "$lease/owner"
+    end_request
     clear_trial
     rm -rf -- "$lease/files"
     restore_settings
 }
 
 vacate() {
+    disarm
     rm -rf -- "$lease/files" "$lease/owner" "$lease/expires" "$lease/request"
     [[ $(ls -A -- "$lease/record" 2>/dev/null) ]] || rm -rf -- "$lease"
     rmdir -- "${lease%/*}" 2>/dev/null || :
@@ -97,7 +134,7 @@ leave() { # LEASE OWNER LEASE_SECONDS
     local guard
     # Sensors that share a port all come to give it up.
     [[ -d $1 ]] && exec {guard}<"$1" && flock "$guard"
-    renew_own "$@"
+    require_own "$@"
     put_back
     report_task_records
     vacate

@@ -45,6 +45,7 @@ remember() { # KIND KEY PRESENT_VALUE
             printf '%s\0' "${interface_id-}" "$1" "$2" "$value" >"$entry.draft" &&
             sync -- "$entry".* && mv -- "$entry.draft" "$entry" && sync -- "$lease/record" "$lease"
     } || fail disk "cannot save the old value in $lease, so nothing more was changed: its disk is full"
+    add_boot_hook
 }
 
 # Prints why a setting cannot be had on this device, if it cannot.
@@ -59,7 +60,11 @@ setting_refusal() { # KIND KEY VALUE
 }
 
 # shellcheck disable=SC2034  # For the kinds that may reboot the board by themselves.
-allow_reboot() { may_reboot=YES; }
+allow_reboot() {
+    may_reboot=YES
+    # So that the watchdog leaves the set-up in place after it.
+    [[ ! ${lease-} ]] || { : >"$lease/rebooting" && sync -- "$lease"; }
+}
 
 check_setting() { put "$1" "$(setting_refusal "${@:2}")"; } # NAME KIND KEY VALUE
 
