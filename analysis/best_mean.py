@@ -75,6 +75,7 @@ class Model(Optimiser):
         spreading = number == 1 + len(self.study.earlier_confirmations) and bool(estimates.space.movable)
         if at_bound or spreading:
             count = max(count, min(self.OPENS_WITH_CANDIDATE_FROM, most) if at_bound else min(self._SPREAD, most // 3))
+            count = min(count + -count % self.study.boards, most)
 
         picks = [(incumbent, "the best settings so far")] if count >= self.OPENS_WITH_CANDIDATE_FROM else []
         picks += [(point, "too good to trust at once") for point in proposals.surprises(estimates)[: count // 4]]

@@ -32,7 +32,7 @@ class BestMeans:
     def of(cls, estimates: Estimates) -> Self:
         points, model = estimates.leaders, estimates.model
         points = points[estimates.breach_price(points) == 0]
-        values, opinions = model.warp.apply(model.data.values), model.mean(points)
+        values, opinions = model.warp.apply(model.levelled(model.data.values, model.data.boards)), model.mean(points)
         rows = [np.flatnonzero((model.data.points == point).all(axis=1)) for point in points]
         costs = np.array([median([*values[own], opinion]) for own, opinion in zip(rows, opinions, strict=True)])
         order = np.argsort(costs, kind="stable")

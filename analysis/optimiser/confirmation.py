@@ -1,7 +1,8 @@
 """Estimates the candidate's gain from fresh, interleaved pairs of set-ups, and says when there are enough."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
 from statistics import fmean, median
@@ -74,13 +75,14 @@ class Confirmation:
 
     def pairs_wanted(self) -> int | None:
         """How many pairs there should be at the next look: no more once it is settled. None after the last."""
-        return self.begun if self._settled() else next((look for look in LOOKS if look > self.begun), None)
+        later = (look for look in looks(self.study.boards) if look > self.begun)
+        return self.begun if self._settled() else next(later, None)
 
     def result(self) -> Comparison | None:
         """Once no more pairs will be made. None with fewer than two."""
         if self._settled():
-            return self._compared(LOOKS[self.begun])
-        return self._compared(last_share(self.begun))
+            return self._compared(looks(self.study.boards)[self.begun])
+        return self._compared(last_share(self.begun, self.study.boards))
 
     def breaches(self) -> list[str]:
         return breaches(self.study, [trial for trial in self.trials if holds(trial.levels, self.candidate)])
@@ -96,7 +98,8 @@ class Confirmation:
             yield "its trials kept failing"
 
     def _settled(self) -> bool:
-        if self.begun not in LOOKS or not (seen := self._compared(LOOKS[self.begun])):
+        share = looks(self.study.boards).get(self.begun)
+        if share is None or not (seen := self._compared(share)):
             return False
         low, high = seen.interval
         # Stopping at the first lucky look would overstate a faint gain, and miss the bad set-ups of an erratic one.
@@ -110,10 +113,13 @@ class Confirmation:
         measured = measurements(self.study, self.trials)
         every = [[each for each in measured if holds(each.levels, side)] for side in (self.baseline, self.candidate)]
         sides = [[each for each in side if each.round >= self._since] for side in every]
+        if pooled := self.study.boards > 1:
+            sides = _paired(*sides)
+            every, sides = _levelled(every, sides), _levelled(sides, sides)
         if min(map(len, sides)) < 2:
             return None
         sign, alpha = 1 if self.study.goal == "maximize" else -1, share * self.study.alpha
-        gain, margin = _difference(sides, alpha)
+        gain, margin = _difference(sides, alpha, pooled)
         gain, low = sign * gain + 0.0, sign * gain - margin
 
         far = _WILD_DEVIATIONS * max(map(_spread, sides))
@@ -126,19 +132,29 @@ class Confirmation:
             for side, centre, way in zip(every, centres, (1, -1), strict=True)
         ]
         wild = tuple(each for side in sides for each in _wild(side, far))
+        as_measured = tuple(each for each in measured if each.setup in {one.setup for one in wild})
         if wild and all(count <= _RARE * len(side) for count, side in zip(lapses, every, strict=True)):
             # A rare wild set-up says nothing about how well the usual ones agree, so it does not hide their gain.
             # It still takes its share off the gain, and the same share off the lower end.
-            usual, usual_margin = _difference([[each for each in side if each not in wild] for side in sides], alpha)
+            tame = [[each for each in side if each not in wild] for side in sides]
+            usual, usual_margin = _difference(_paired(*tame) if pooled else tame, alpha, pooled)
             if sign * usual > usual_margin and gain > 0:
                 low = max(low, (sign * usual - usual_margin) * min(gain / (sign * usual), 1))
         before, after = (fmean(each.response for each in side) for side in sides)
-        return Comparison(before, after, gain, (low, gain + margin), min(map(len, sides)), wild, lapses[1])
+        return Comparison(before, after, gain, (low, gain + margin), min(map(len, sides)), as_measured, lapses[1])
 
 
-def last_share(pairs: int) -> float:
+def looks(boards: int) -> dict[int, float]:
+    """`LOOKS`, each put off until every board of a pool has made as many pairs."""
+    shares: dict[int, float] = defaultdict(float)
+    for look, share in LOOKS.items():
+        shares[look + -look % boards] += share
+    return dict(shares)
+
+
+def last_share(pairs: int, boards: int = 1) -> float:
     """Of alpha, for a last look after this many pairs."""
-    return 1 - sum(share for look, share in LOOKS.items() if look < pairs)
+    return 1 - sum(share for look, share in looks(boards).items() if look < pairs)
 
 
 def extended_share(extensions: int) -> float:
@@ -155,16 +171,18 @@ def pairs_needed(clarity: float) -> int:
     return ceil(1.5 + 2 * (_STANDARD_ERRORS_NEEDED / max(clarity, 0.1)) ** 2)
 
 
-def _difference(rivals: Sequence[Sequence[Measurement]], alpha: float) -> tuple[float, float]:
+def _difference(rivals: Sequence[Sequence[Measurement]], alpha: float, pooled: bool) -> tuple[float, float]:
     """The candidate's mean less the baseline's, and the half width of its t interval.
 
     Pairing removes drift, and costs half the degrees of freedom. A few pairs have more need of those: Welch's interval
-    then serves, which drift can only widen, since each side goes first equally often.
+    then serves, which drift can only widen, since each side goes first equally often. A pool always pairs, to keep
+    the differences between its boards out.
     """
     sides = [np.array([each.response for each in side]) for side in rivals]
     counts = np.array([len(side) for side in sides])
-    if counts.min() >= _PAIRED_FROM:
-        variance, df = np.var(_paired_differences(*rivals), ddof=1) / counts.min(), counts.min() - 1.0
+    if pooled or counts.min() >= _PAIRED_FROM:
+        differences = [other.response - one.response for one, other in zip(*_paired(*rivals), strict=True)]
+        variance, df = np.var(differences, ddof=1) / counts.min(), counts.min() - 1.0
     else:
         parts = np.array([side.var(ddof=1) for side in sides]) / counts
         variance = parts.sum()
@@ -193,15 +211,31 @@ def _wild(side: Sequence[Measurement], far: float) -> list[Measurement]:
     return [side[place] for place in sorted(farthest) if distances[place] > far]
 
 
-def _paired_differences(baseline: Sequence[Measurement], candidate: Sequence[Measurement]) -> list[float]:
-    """Pairs set-ups nearest in time first, which mends the pairs that a failure or a retry broke."""
+def _paired(baseline: Sequence[Measurement], candidate: Sequence[Measurement]) -> list[list[Measurement]]:
+    """Pairs a board's set-ups, nearest in time first, which mends the pairs that a failure or a retry broke."""
     gaps = sorted(
         (abs(one.time - other.time), min(one.time, other.time), left, right)
         for left, one in enumerate(baseline)
         for right, other in enumerate(candidate)
+        if one.board == other.board
     )
     partners: dict[int, int] = {}
     for _, _, left, right in gaps:
         if left not in partners and right not in partners.values():
             partners[left] = right
-    return [candidate[right].response - baseline[left].response for left, right in partners.items()]
+    return [[baseline[left] for left in partners], [candidate[right] for right in partners.values()]]
+
+
+def _levelled(
+    sides: Sequence[Sequence[Measurement]], pairs: Sequence[Sequence[Measurement]]
+) -> list[list[Measurement]]:
+    """Less each board's offset, as its pairs show it, so that a slow board's set-ups do not pass for wild ones."""
+    middles: dict[str, list[float]] = defaultdict(list)
+    for one, other in zip(*pairs, strict=True):
+        middles[one.board].append((one.response + other.response) / 2)
+    levels = {board: median(own) for board, own in middles.items()}
+    centre = sum(levels[each.board] for each in pairs[0]) / max(len(pairs[0]), 1)
+    return [
+        [replace(each, response=each.response - levels[each.board] + centre) for each in side if each.board in levels]
+        for side in sides
+    ]

@@ -25,7 +25,9 @@ def cleared(estimates: Estimates, point: Points) -> Points:
     noise = float(
         estimates.model.warp.undo(estimates.model.mean(point[None]) + np.sqrt(estimates.model.noise))[0] - here
     )
-    fell = np.append(estimates.costs > here + max(gain / 2, 3 * noise), np.ones(len(estimates.failures), dtype=bool))
+    fell = np.append(estimates.levelled_costs, np.full(len(estimates.failures), np.inf)) > here + max(
+        gain / 2, 3 * noise
+    )
     for place in space.movable if gain > 0 else ():
         positions = space.axes[place].positions
         if positions is None or point[place] == space.baseline[place]:

@@ -45,18 +45,20 @@ class Estimates:
         failed = [space.point(trial.levels) for trial in trials if not succeeded(trial) and not trial.blameless]
         failures = np.array(failed, dtype=np.int64).reshape(-1, len(space.axes))
 
-        def fit(values: Mapping[int, float], favoured: Collection[int] = ()) -> Surrogate:
+        def fit(values: Mapping[int, float], boards: Points, favoured: Collection[int] = ()) -> Surrogate:
             rounds, times = [measured[row].round for row in values], [measured[row].time for row in values]
-            data = surrogate.data_of(points[list(values)], list(values.values()), rounds, times)
+            data = surrogate.data_of(points[list(values)], list(values.values()), rounds, times, boards)
             return surrogate.fit(space, data, favoured)
 
         limited, ruled_out = [], _dead_ends(points, failures)
         for limit in study.limits:
             if known := {row: m.limited[limit.metric] for row, m in enumerate(measured) if limit.metric in m.limited}:
-                limited.append((limit, fit(known)))
+                # A limit must hold on every board, so their differences count as noise, and widen the margin.
+                limited.append((limit, fit(known, np.zeros(len(known), dtype=np.int64))))
                 ruled_out += [points[row] for row, value in known.items() if limit.breach([value])]
         model = fit(
             {row: cost_of(study, each.response) for row, each in enumerate(measured)},
+            _boards(measured),
             [place for place, axis in enumerate(space.axes) if axis.factor.letter in effective],
         )
         space = replace(_without_unsafe(space, trials), ruled_out=frozenset(point.tobytes() for point in ruled_out))
@@ -66,6 +68,11 @@ class Estimates:
     def costs(self) -> Floats:
         """Of `measured`."""
         return np.array([cost_of(self.study, each.response) for each in self.measured])
+
+    @cached_property
+    def levelled_costs(self) -> Floats:
+        """In a pool, less the offset of each one's board."""
+        return self.model.levelled(self.costs, _boards(self.measured))
 
     @property
     def floor(self) -> float:
@@ -134,6 +141,10 @@ class Estimates:
 
 def cost_of(study: Study, response: float) -> float:
     return response if study.goal == "minimize" else -response
+
+
+def _boards(measured: Sequence[Measurement]) -> Points:
+    return np.unique([each.board for each in measured], return_inverse=True)[1]
 
 
 def _space(study: Study, condition: Levels) -> Space:

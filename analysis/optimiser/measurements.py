@@ -21,6 +21,8 @@ class Measurement:
     response: float
     limited: Mapping[str, float]
     """For each metric that has a limit and was reported, the value of the repeat that came nearest to breaking it."""
+    board: str = ""
+    """In a pool."""
 
 
 def succeeded(trial: Trial) -> bool:
@@ -73,5 +75,6 @@ def measurements(study: Study, trials: Sequence[Trial]) -> list[Measurement]:
             for limit in study.limits
             if (values := readings(study, limit.metric, [trial for _, trial in timed]))
         }
-        found.append(Measurement(setup, last.round, time, last.levels, response, limited))
+        board = last.sensor if study.boards > 1 else ""
+        found.append(Measurement(setup, last.round, time, last.levels, response, limited, board))
     return found

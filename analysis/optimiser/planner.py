@@ -12,12 +12,13 @@ from math import ceil
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from factorbench.analysis.allowance import charged
 from factorbench.analysis.design.budget import MOST_PAIRS, Budget, allocate
 from factorbench.analysis.design.designs import baseline_of, choices, code_of, is_forbidden
 from factorbench.analysis.optimiser import safety
 from factorbench.analysis.optimiser.base import OPTIMISERS, Optimiser, Proposal
 from factorbench.analysis.optimiser.conclusion import conclude, confirmations, worth_more_pairs
-from factorbench.analysis.optimiser.confirmation import LOOKS, pairs_needed
+from factorbench.analysis.optimiser.confirmation import looks, pairs_needed
 from factorbench.analysis.optimiser.measurements import by_condition, holds, succeeded
 from factorbench.analysis.optimiser.narration import counted
 from factorbench.analysis.study import Batch, Extension, Levels, Phase, Setup, Study, Trial
@@ -52,17 +53,16 @@ def check(study: Study) -> None:
 
 def next_step(study: Study, trials: Sequence[Trial]) -> Batch | Verdict:
     """`trials` are all so far, failed ones included, in the order they were made."""
-    budget = allocate(study)
-    if choices(study) and (extension := _just_extended(study, trials)):
-        plan = plan_round(study, budget, trials)
-        batch = plan and still_open(study, budget, plan, trials)
-        return batch or conclude(study, budget, trials, confirmed=extension.confirmed)
-    plan = _current_plan(study, budget, trials)
-    if plan and (batch := still_open(study, budget, plan, trials)):
-        return batch
-    confirmed = plan is not None and plan.phase == "confirm"
-    plan = None if confirmed else plan_round(study, budget, trials)
-    return (plan and still_open(study, budget, plan, trials)) or conclude(study, budget, trials, confirmed=confirmed)
+    budget, made = allocate(study), charged(trials)
+    if choices(study) and (extension := _just_extended(study, made)):
+        confirmed, plan = extension.confirmed, plan_round(study, budget, made)
+    else:
+        plan = _current_plan(study, budget, made)
+        if plan and (batch := still_open(study, budget, plan, made)):
+            return batch
+        confirmed = plan is not None and plan.phase == "confirm"
+        plan = None if confirmed else plan_round(study, budget, made)
+    return (plan and still_open(study, budget, plan, made)) or conclude(study, budget, trials, confirmed=confirmed)
 
 
 def plan_round(study: Study, budget: Budget, earlier: Sequence[Trial]) -> Plan | None:
@@ -135,7 +135,7 @@ def _due_pairs(study: Study, budget: Budget, plan: Plan, trials: Sequence[Trial]
     for each in filter(None, confirmations(study, budget, trials, plan.setups[0].round, candidates)):
         own = [s for s in plan.setups if holds(s.levels, each.baseline) or holds(s.levels, each.candidate)]
         begun = ceil(sum(setup.number in made for setup in own) / 2)
-        current += own[: 2 * min((look for look in LOOKS if look >= begun), default=len(own))]
+        current += own[: 2 * min((look for look in looks(study.boards) if look >= begun), default=len(own))]
         wanted = each.pairs_wanted()
         following += own if wanted is None else own[: 2 * wanted]
     unfinished = retrying or any(made[setup.number] < study.repeats for setup in current)
@@ -245,6 +245,9 @@ def _moving(study: Study, budget: Budget, earlier: Sequence[Trial], searches: Se
     count = max(share // (study.repeats * len(searches)), 3)
     if most < 2:
         return None
+    # A pool's boards measure side by side, so a round takes as long with some of them idle.
+    count = max(round(count / study.boards), 1) * study.boards
+    most = most - most % study.boards or most
     proposed = []
     for search in searches:
         # The last round takes what would be too little for another.

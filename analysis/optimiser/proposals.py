@@ -63,7 +63,9 @@ def is_exhausted(estimates: Estimates) -> bool:
 def surprises(estimates: Estimates) -> Points:
     """Treatments so good in the last round that the model took them for outliers. A second look tells."""
     model = estimates.model
-    better = model.warp.apply(model.data.values) < model.mean(model.data.points).min()
+    better = (
+        model.warp.apply(model.levelled(model.data.values, model.data.boards)) < model.mean(model.data.points).min()
+    )
     points = model.data.points[better & (model.wild > 0) & (model.data.rounds == model.data.rounds.max())]
     return np.asarray(points[estimates.space.allows(points)])
 

@@ -2,12 +2,12 @@
 
 Each factor has a curve with a size and a roughness of its own, whose covariance is k_i. The response has covariance
 (prod(1 + g k_i) - 1) / g: the sum of the curves, plus their interactions shrunk by g. Quirks are added to it: what
-a treatment shares only with its close neighbours. Slow drift and an offset per round are fitted beside it and left out
-of every prediction.
+a treatment shares only with its close neighbours. Slow drift and an offset per round and per board are fitted beside it
+and left out of every prediction.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from statistics import median
 from typing import Self
 
@@ -38,6 +38,8 @@ class Data:
     times: Floats
     counts: Floats
     """How many set-ups each value stands for."""
+    boards: Points
+    """Which of a pool's it came from, counted from 0."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -48,22 +50,24 @@ class Data:
         if size == 1:
             return self
         cells: dict[tuple[int, ...], list[int]] = {}
-        for row, cell in enumerate(np.column_stack([self.rounds, self.points]).tolist()):
+        for row, cell in enumerate(np.column_stack([self.rounds, self.boards, self.points]).tolist()):
             cells.setdefault(tuple(cell), []).append(row)
         groups = [rows[start : start + size] for rows in cells.values() for start in range(0, len(rows), size)]
         first = [rows[0] for rows in groups]
         values, times = (
             np.array([median(column[rows].tolist()) for rows in groups]) for column in (self.values, self.times)
         )
-        return Data(self.points[first], values, self.rounds[first], times, np.array([float(len(g)) for g in groups]))
+        return replace(self._at(first), values=values, times=times, counts=np.array([float(len(g)) for g in groups]))
 
     def thinned(self, most: int) -> "Data":
         """At most this many rows, with an equal chance for every round, so that screening cannot crowd moves out."""
         if len(self) <= most:
             return self
         keys = np.random.default_rng(0).random(len(self)) * np.bincount(self.rounds)[self.rounds]
-        rows = np.sort(np.argsort(keys)[:most])
-        return Data(self.points[rows], self.values[rows], self.rounds[rows], self.times[rows], self.counts[rows])
+        return self._at(np.sort(np.argsort(keys)[:most]).tolist())
+
+    def _at(self, rows: list[int]) -> "Data":
+        return Data(*(getattr(self, column.name)[rows] for column in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -140,6 +144,13 @@ class Surrogate:
         usual = {row.tobytes() for row in self.data.points[self.wild == 0]}
         return any(row.tobytes() in usual for row in self.data.points[self.wild > 25 * self.noise])
 
+    def levelled(self, values: Floats, boards: Points) -> Floats:
+        """The values that a pool's average board would have given."""
+        if not self.data.boards.any():
+            return values
+        offsets = _between_boards(boards, self.data.boards) @ self.weights
+        return self.warp.undo(self.warp.apply(values) - offsets)
+
     def mean(self, points: Points) -> Floats:
         return self._prior(points, self.data.points) @ self.weights
 
@@ -167,6 +178,11 @@ def _product(tables: Sequence[Floats], left: Points, right: Points) -> Floats:
     for place, table in enumerate(tables):
         product *= table.take(right[:, place], axis=1).take(left[:, place], axis=0)
     return product
+
+
+def _between_boards(left: Points, right: Points) -> Floats:
+    """The covariance of offsets that add up to nothing over the boards, and may be as large as anything measured."""
+    return _LEVEL_VARIANCE * ((left[:, None] == right) - 1 / len(np.unique(right)))
 
 
 def fit(space: Space, data: Data, favoured: Collection[int] = ()) -> Surrogate:
@@ -218,9 +234,11 @@ def _tune(
     near = np.prod([each.take(cell) for each, cell in zip(nearness, cells, strict=True)], axis=0)
     apart = np.abs(data.times[:, None] - data.times) / (np.ptp(data.times) or 1.0)
     shapes = np.array([near, np.exp(-2 * apart), data.rounds[:, None] == data.rounds, np.diag(1 / data.counts)])
-    wild = np.zeros(len(data))
+    wild, level = np.zeros(len(data)), _LEVEL_VARIANCE + _between_boards(data.boards, data.boards)
+    alike = data.boards[:, None] == data.boards
+    within = values - alike @ values / alike.sum(axis=1)
     for step in range(steps + 1):
-        means, deviations = _priors(sizes, max(float(values[wild == 0].var()), 1e-2) if not wild.all() else 1.0)
+        means, deviations = _priors(sizes, max(float(within[wild == 0].var()), 1e-2) if not wild.all() else 1.0)
         coupling = np.exp(parameters[-5])
         curves = [_curve(each, parameters[p], parameters[axes + p]) for p, each in enumerate(distances)]
         mains = np.array([curve.take(cell) for (curve, _), cell in zip(curves, cells, strict=True)])
@@ -228,7 +246,7 @@ def _tune(
         product = terms.prod(axis=0)
         disturbances = np.exp(parameters[-4:])[:, None, None] * shapes
         nuisance = disturbances.sum(axis=0) + np.diag(wild + 1e-10 * product.max() / coupling)
-        inverse, log_determinant = _invert((product - 1) / coupling + _LEVEL_VARIANCE + nuisance)
+        inverse, log_determinant = _invert((product - 1) / coupling + level + nuisance)
         weights = inverse @ values
         if step == steps:
             break
@@ -277,5 +295,8 @@ def _invert(matrix: Floats) -> tuple[Floats, float]:
     return inverse_root.T @ inverse_root, float(2 * np.log(np.diag(root)).sum())
 
 
-def data_of(points: Points, values: Sequence[float], rounds: Sequence[int], times: Sequence[int]) -> Data:
-    return Data(points, np.array(values, dtype=float), np.array(rounds), np.array(times, float), np.ones(len(points)))
+def data_of(
+    points: Points, values: Sequence[float], rounds: Sequence[int], times: Sequence[int], boards: Points
+) -> Data:
+    counts = np.ones(len(points))
+    return Data(points, np.array(values, dtype=float), np.array(rounds), np.array(times, float), counts, boards)

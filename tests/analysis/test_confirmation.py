@@ -1,5 +1,6 @@
 """The sequential confirmation: its intervals, its error rate under repeated looks, and when it stops."""
 
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -91,3 +92,16 @@ def test_rounding_is_not_a_gain():
 
 def test_one_pair_gives_no_estimate():
     assert confirmation([2.0], [1.0]).result() is None
+
+
+def test_a_pool_is_judged_on_the_differences_within_each_board():
+    baseline, candidate = np.random.default_rng(0).normal([[50], [45]], 1, (2, 9))
+    alone = confirmation(baseline, candidate, boards=4)
+    boards = [(trial, (trial.block - 1) % 4) for trial in alone.trials]
+    trials = [replace(trial, response=trial.response + 30 * board, sensor=f"pi{board}") for trial, board in boards]
+    # The last pair lacks a side, so it could only add its board's offset.
+    comparison = replace(alone, trials=[*trials[:-1], replace(trials[-1], response=None)]).result()
+    expected = stats.ttest_rel(baseline[:8], candidate[:8]).confidence_interval(1 - 0.05 * 0.8)
+    assert comparison.interval == pytest.approx(tuple(expected))
+    assert comparison.baseline == pytest.approx(baseline[:8].mean() + 45)
+    assert not comparison.wild

@@ -149,7 +149,7 @@ def test_a_clear_gain_is_confirmed_on_four_balanced_pairs_and_the_search_gets_th
 def test_retries_leave_the_confirmation_its_share():
     calls = iter(range(1000))
     measure = noisy(lambda levels: None if next(calls) in range(4, 36) else 50 - 20 * (levels["a"] == "on"))
-    verdict, _ = drive(study(SWITCH, SWITCH, replicates=6, max_trials=48), measure, blameless=True)
+    verdict, _ = drive(study(SWITCH, SWITCH, replicates=6, max_trials=48), measure)
     assert verdict.rounds[-1].phase == "confirm"
     assert verdict.rounds[0].trials == 40
     assert not verdict.unsafe

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from factorbench.analysis.allowance import charged
 from factorbench.analysis.design.budget import allocate
 from factorbench.analysis.optimiser.narration import counted
 from factorbench.analysis.study import Extension
@@ -54,7 +55,7 @@ def extend(parts: Sequence[SensorRun], trials: int) -> bool:
     for part, extensions in due:
         part.journal.update_status(finished=False, extensions=list(map(asdict, extensions)))
         part.journal.note(
-            f"After trial {extensions[-1].after} the run was given up to {counted(trials, 'trial')} more. "
+            f"After round {extensions[-1].round} the run was given up to {counted(trials, 'trial')} more. "
             f"Its verdict until then is kept in {_earlier(part.sensor.folder).name}/."
         )
     return under_way is None
@@ -85,8 +86,8 @@ def _extensions(sensor: Sensor, trials: int) -> tuple[Extension, ...]:
             f"--extend: {sensor.name}: every trial failed. Mend the cause in {folder.path / 'final.log'}, and run it "
             "anew without --extend."
         )
-    last = rows[-1]
-    extensions = (*folder.extensions(), Extension(trials, len(rows), int(last["round"]), last["phase"] == "confirm"))
+    last, made = rows[-1], len(charged(folder.trials(experiment, rows)))
+    extensions = (*folder.extensions(), Extension(trials, made, int(last["round"]), last["phase"] == "confirm"))
     study = study_of(experiment, read_json(folder.frozen_file)["left_out"])
     allocate(replace(study, extensions=extensions))
     return extensions
