@@ -9,6 +9,11 @@ from factorbench.experiment.schema import Experiment
 from factorbench.fields import STORED
 
 
+def folder_name(place: int) -> str:
+    """Under the sensor's folder, for the verdict of this condition, counted from 0."""
+    return f"settings/condition-{place + 1}" if place else "settings"
+
+
 def advised_controls(
     experiment: Experiment, levels: Levels, left_out_controls: Collection[str | int] = ()
 ) -> list[dict[str, Any]]:
@@ -44,6 +49,18 @@ def device_controls(controls: list[dict[str, Any]]) -> list[dict[str, Any]]:
             rest = {key: value for key, value in control.items() if key not in {*own, "targets", "name"}}
             entries.append(({"name": control["name"]} if "name" in control else {}) | _placed(targets) | rest)
     return entries
+
+
+def workload_options(experiment: Experiment, controls: list[dict[str, Any]]) -> dict[str, Any]:
+    """The levels of `advised_controls` that reach the workload and not the device, by option, file or name."""
+    options: dict[str, Any] = {}
+    for entry in controls:
+        control = Control.model_validate(entry, context=STORED)
+        keys = [t.key for t in control.all_targets if t.option or (t.parameter and t.parameter.workload_file)]
+        # A command gets a bare name's level in its environment.
+        names = [control.label] * (not control.all_targets and experiment.workload.type == "command")
+        options |= dict.fromkeys([*keys, *names], control.value)
+    return options
 
 
 def _is_workloads(entry: dict[str, Any]) -> bool:

@@ -23,7 +23,7 @@ from factorbench.experiment.inheritance import Earlier, FindEarlier, with_inheri
 from factorbench.experiment.knobs import UNMEASURED as UNMEASURED
 from factorbench.experiment.parsing import parse, parse_wiring
 from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Experiment, Response
-from factorbench.experiment.secrets import MASK, SHORTEST, masked, secret_parts
+from factorbench.experiment.secrets import MASK, SHORTEST, masked, reveals_nothing, secret_parts
 from factorbench.experiment.wiring import Wiring
 from factorbench.fields import Section, as_quantity, is_number
 
@@ -36,7 +36,7 @@ _NEVER_SECRET = {"hostvars", "vars", "groups", "ansible_facts", *Wiring.model_fi
 class Loaded:
     experiment: Experiment
     public: Mapping[str, Any]
-    """The experiment as it may be written to results: no secret, and the user's commands as they were typed."""
+    """The experiment as it may be written to results: no secret, and as typed a command that might hold one."""
     identity: str
     """Changes with anything that would make new trials differ from old ones."""
     absent: tuple[str, ...]
@@ -240,11 +240,12 @@ class Definition:
         identity = hashlib.sha256(json.dumps(_what_shapes_trials(shown), sort_keys=True).encode()).hexdigest()
         typed = variables["workload"]
         if isinstance(typed, Mapping):
-            public["workload"] |= {
-                key: str.__str__(typed[key]) if isinstance(typed[key], str) else MASK
-                for key in ("run", "collect")
-                if typed.get(key)
-            }
+            known = (self._file.keys() - self._overrides.keys()) | {"inventory_hostname", *Wiring.model_fields}
+            for key in filter(typed.get, ("run", "collect")):
+                if not isinstance(typed[key], str):
+                    public["workload"][key] = MASK
+                elif not reveals_nothing(typed[key], variables, known, holders):
+                    public["workload"][key] = str.__str__(typed[key])
         patterns = {change.hosts for change in experiment.changes if change.hosts}
         return Loaded(
             experiment, public, identity, tuple(sorted(p for p in patterns if not self._matches(p))), left_out

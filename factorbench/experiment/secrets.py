@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,16 @@ def masked(name: str, value: Any, secrets: Mapping[str, str]) -> Any:
     if isinstance(value, list):
         return [masked(f"{name}.{index}", part, secrets) for index, part in enumerate(value)]
     return MASK if name in secrets else value
+
+
+def reveals_nothing(template: str, variables: Mapping[str, Any], known: Set[str], secret: Set[str]) -> bool:
+    """Whether it is made only of numbers, switches and the `known` variables, which the results hold anyway."""
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"\{[{%].*?[%}]\}", template, re.DOTALL))))
+    return not words & (secret | {"lookup", "query", "q", "vars", "hostvars"}) and all(
+        re.fullmatch(r"(?i)[-+]?[\d.]{1,9}|true|false|yes|no|none", text := str(variables[word]))
+        or (word in known and reveals_nothing(text, variables, known - {word}, secret))
+        for word in words & variables.keys()
+    )
 
 
 def hide(text: str, secrets: Iterable[str]) -> str:

@@ -8,6 +8,7 @@ import yaml
 from factorbench.analysis.effects import sweep
 from factorbench.analysis.optimiser.narration import counted
 from factorbench.analysis.verdict import Verdict
+from factorbench.experiment.advice import folder_name
 from factorbench.fields import is_number
 from factorbench.report import (
     cautions,
@@ -150,7 +151,7 @@ def _keeping(record: Record) -> list[Block]:
     for place, verdict in enumerate(record.verdicts):
         steps: list[Block] = [Listing(*step) for step in settings_files.instructions(record, verdict, place)]
         files = settings_files.kept_files(record, verdict, place).items()
-        listings = [Listing(f"{settings_files.folder_name(place)}/{name}", text) for name, text in files]
+        listings = [Listing(f"{folder_name(place)}/{name}", text) for name, text in files]
         steps += [Fold("The files", listings)] if listings else []
         blocks += [Fold(f"With {wording.settings(verdict.condition)}", steps)] if verdict.condition else steps
     return blocks

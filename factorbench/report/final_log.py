@@ -14,11 +14,7 @@ def write_files(record: Record) -> str:
     """Returns the headline."""
     folder = record.folder
     folder.path.mkdir(parents=True, exist_ok=True)
-    for place, verdict in enumerate(record.verdicts):
-        for name, text in settings_files.settings_files(record, verdict, place).items():
-            path = folder.path / settings_files.folder_name(place) / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_text(path, text)
+    settings_files.write_settings(record)
     # The report says why there is no analysis. The verdict is still told.
     with suppress(ArithmeticError, ValueError):
         if anova := history.screening(record):

@@ -1,23 +1,28 @@
-"""The files that keep a verdict's settings: a sysctl.d file, the workload's options and Ansible variables."""
+"""The files that keep a verdict's settings: Ansible variables, sysctl.d, tuned, and the workload's."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import yaml
 
 from factorbench.analysis.verdict import Verdict
-from factorbench.experiment.advice import advised_controls, device_controls
-from factorbench.experiment.factors import Control
+from factorbench.experiment.advice import advised_controls, device_controls, folder_name
+from factorbench.experiment.factors import Control, Target
 from factorbench.experiment.schema import Experiment
 from factorbench.fields import STORED
-from factorbench.report import wording
+from factorbench.report import config_diffs, tuned_profile, wording, workload_script
 from factorbench.results.record import Record
+from factorbench.results.store import write_text
+from factorbench.settings import Setting
 from factorbench.text import printable
-from factorbench.workloads.base import Site
+from factorbench.workloads.base import Workload
 
 VARIABLES = "vars.yml"
 SYSCTL = "90-factorbench.conf"
+TUNED = "tuned.conf"
 OPTIONS = "workload.yml"
 COMMAND = "workload.sh"
 
@@ -40,19 +45,34 @@ _Dumper.add_representer(_UnsafeList, lambda dumper, items: dumper.represent_sequ
 _Dumper.add_representer(_UnsafeMapping, lambda dumper, items: dumper.represent_mapping("!unsafe", dict(items)))
 
 
-def folder_name(place: int) -> str:
-    """Under the sensor's folder, for the verdict of this condition, counted from 0."""
-    return f"settings/condition-{place + 1}" if place else "settings"
-
-
 def kept_files(record: Record, verdict: Verdict, place: int) -> dict[str, str]:
     """As the run wrote them, for the user's own files may have changed since. Made anew where it wrote none."""
-    return _stored(record, place, VARIABLES, SYSCTL, OPTIONS, COMMAND) or settings_files(record, verdict, place)
+    stored = _stored(record, place, VARIABLES, SYSCTL, TUNED, OPTIONS, COMMAND, f"*{config_diffs.SUFFIX}")
+    return stored or settings_files(record, verdict, place)
 
 
-def _stored(record: Record, place: int, *names: str) -> dict[str, str]:
-    paths = (record.folder.path / folder_name(place) / name for name in names)
+def _stored(record: Record, place: int, *patterns: str) -> dict[str, str]:
+    paths = (path for pattern in patterns for path in sorted((record.folder.path / folder_name(place)).glob(pattern)))
     return {path.name: path.read_text(encoding="utf-8", errors="replace") for path in paths if path.is_file()}
+
+
+def write_settings(record: Record) -> None:
+    for place, verdict in enumerate(record.verdicts):
+        folder = record.folder.path / folder_name(place)
+        files = settings_files(record, verdict, place)
+        for name, text in files.items():
+            folder.mkdir(parents=True, exist_ok=True)
+            write_text(folder / name, text)
+        if COMMAND not in files:
+            continue
+        (folder / COMMAND).chmod(0o755)
+        # The script says which of its files are missing.
+        with suppress(OSError, ValueError):
+            workload = _advised_workload(record, verdict)
+            workload_script.copy_files(workload, folder)
+            # That of a verdict from before the run was extended.
+            if (own := workload.own_config) and (name := config_diffs.name_of(str(own))) not in files and own.exists():
+                (folder / name).unlink(missing_ok=True)
 
 
 def settings_files(record: Record, verdict: Verdict, place: int) -> dict[str, str]:
@@ -64,13 +84,15 @@ def settings_files(record: Record, verdict: Verdict, place: int) -> dict[str, st
     where = f", with {wording.settings(verdict.condition)}" if verdict.condition else ""
     what = "the advice" if verdict.gain_confirmed else "the baseline, since no gain was confirmed"
     heading = _comment(f"factorbench, experiment {record.experiment.experiment} on {record.name}{where}: {what}.")
+    interface, mac = (str(record.facts.get(fact) or "") for fact in ("interface", "mac"))
     bodies = {
         VARIABLES: _yaml({"factorbench_settings": _UnsafeList(on_device)}),
         SYSCTL: "".join(_sysctl_lines(on_device, verdict)),
+        TUNED: tuned_profile.profile(_settings(on_device), interface, mac),
     }
     earlier = {}
     try:
-        bodies |= _workload_files(record, record.experiment, verdict)
+        bodies |= _workload_files(record, verdict, interface)
     except (OSError, ValueError) as error:
         reason = printable(f"This script could not be made, for a file of the experiment is gone or changed: {error}")
         bodies[COMMAND] = f"printf '%s\\n' {shlex.quote(reason)} >&2\nexit 1\n"
@@ -83,22 +105,40 @@ def instructions(record: Record, verdict: Verdict, place: int) -> list[tuple[str
     files = kept_files(record, verdict, place)
     if record.experiment is None or not files:
         return []
-    folder, shown = record.folder.path.resolve() / folder_name(place), folder_name(place)
-    steps = []
+    shown, steps = folder_name(place), []
     if COMMAND in files:
         what = f"Run the workload on the sensor as {shown}/{COMMAND} does. {OPTIONS}, beside it, has its options."
         steps.append((what, _command_line(files[COMMAND])))
     on_device = device_controls(advised_controls(record.experiment, verdict.best, record.left_out_controls))
+    by_apply = {config_diffs.name_of(entry.written.path) for entry in _targets(on_device) if entry.kind == "config"}
+    for name, text in files.items():
+        if name.endswith(config_diffs.SUFFIX) and name not in by_apply and (path := re.search("(?m)^# For (.*)", text)):
+            what = "Or make the same changes in your own configuration, and restart the workload:"
+            steps.append((what, shlex.join(["patch", path[1], f"{shown}/{name}"])))
     needed = [entry for entry in on_device if not _is_baseline(entry, verdict)]
     if on_device:
-        apply = ("playbooks/apply.yml", "-l", record.name, "-e", f"@{folder / VARIABLES}")
-        what = "Put the device settings, with the controls that they were measured under, on the sensor:"
-        as_measured = "No device setting is advised to change. To put the sensor at the baseline that was measured:"
-        steps.append((what if needed else as_measured, f"ansible-playbook -i inventory.yml {shlex.join(apply)}"))
+        apply = ["factorbench", "apply", str(record.folder.path.resolve()), "--persist"]
+        what = "Put the device settings, with the controls that they were measured under, on the sensor for good"
+        as_measured = "No device setting is advised to change. To put the sensor at the baseline that was measured"
+        what = f"{what if needed else as_measured} (playbooks/apply.yml does the same with {shown}/{VARIABLES}):"
+        steps.append((what, shlex.join(apply + ["--condition", str(place + 1)] * bool(place))))
     if any(_sysctl_lines(needed, verdict)):
-        what = f"To keep the sysctls across reboots, copy {shown}/{SYSCTL} to the sensor and run there:"
+        what = f"Or, for the sysctls alone, copy {shown}/{SYSCTL} to the sensor and run there:"
         steps.append((what, f"sudo cp {SYSCTL} /etc/sysctl.d/ && sudo sysctl -p /etc/sysctl.d/{SYSCTL}"))
     return steps
+
+
+def _targets(entries: list[dict[str, Any]]) -> Iterator[Target]:
+    return (target for entry in entries for target in Control.model_validate(entry, context=STORED).all_targets)
+
+
+def _settings(entries: list[dict[str, Any]]) -> Iterator[Setting]:
+    for entry in entries:
+        for target in _targets([entry]):
+            if parameter := target.parameter:
+                # A template may be gone by now, and tuned takes no whole file.
+                value = "" if parameter.template else parameter.value(entry["value"], {})
+                yield Setting(str(target.kind), parameter.key, value)
 
 
 def _is_baseline(entry: Mapping[str, Any], verdict: Verdict) -> bool:
@@ -135,22 +175,25 @@ def _sysctl_lines(entries: list[dict[str, Any]], verdict: Verdict) -> Iterator[s
         yield from (f"{setting.key} = {printable(setting.value)}\n" for setting in settings)
 
 
-def _workload_files(record: Record, experiment: Experiment, verdict: Verdict) -> dict[str, str]:
-    kept = [control for i, control in enumerate(experiment.controls) if str(i) not in record.left_out_controls]
-    experiment = experiment.model_copy(update={"controls": tuple(kept)})
-    levels = {**verdict.condition, **verdict.best}
-    named = {change.name: level for change, level in experiment.assignments(levels) if change.name}
-    workload = experiment.workload_at(levels)
-    job = workload.pinned_job(Site(str(record.facts.get("interface") or ""), ".", ".", ".", named))
-    if job is None:
+def _advised_workload(record: Record, verdict: Verdict) -> Workload:
+    return _as_measured(record).workload_at({**verdict.condition, **verdict.best})
+
+
+def _as_measured(record: Record) -> Experiment:
+    assert record.experiment
+    kept = (control for i, control in enumerate(record.experiment.controls) if str(i) not in record.left_out_controls)
+    return record.experiment.model_copy(update={"controls": tuple(kept)})
+
+
+def _workload_files(record: Record, verdict: Verdict, interface: str) -> dict[str, str]:
+    assignments = _as_measured(record).assignments({**verdict.condition, **verdict.best})
+    workload = _advised_workload(record, verdict)
+    script = workload_script.script(workload, interface, {c.name: level for c, level in assignments if c.name})
+    if not script:
         return {}
-    script = [
-        "# It reads and writes its files in the current folder.",
-        *(_comment(f"It needs ./{each.name}, a copy of {each.source}").rstrip() for each in workload.uploads()),
-        *(f"printf %s {shlex.quote(text)} > {shlex.quote(path)}" for path, text in job.write.items()),
-        *(f"export {name}={shlex.quote(value)}" for name, value in job.env.items()),
-        *([f"cd {shlex.quote(job.cwd)} || exit"] if job.cwd not in ("", ".") else []),
-        f"exec {shlex.join(job.argv)}",
-    ]
     options = _UnsafeMapping(workload.model_dump(mode="json", exclude_unset=True))
-    return {OPTIONS: _yaml({"workload": options}), COMMAND: "\n".join(script) + "\n"}
+    files = {OPTIONS: _yaml({"workload": options}), COMMAND: script}
+    if own := workload.own_config:
+        diff = config_diffs.of_workload(workload, str(own), own.read_bytes().decode(), interface)
+        files[config_diffs.name_of(str(own))] = diff
+    return files

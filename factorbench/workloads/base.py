@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, ClassVar
 
 from factorbench.analysis.study import Level, Levels
@@ -66,6 +67,8 @@ class Workload(Section):
     """It skips work on flows that it has seen before, so a looped capture gets `fresh_flows`."""
     OLDEST: ClassVar[Mapping[str, str]] = {}
     """The oldest version that will do, such as "6.0", by program."""
+    INSTALLED_CONFIG: ClassVar[str] = ""
+    """Where a sensor keeps the configuration file that `config_with_options` edits."""
 
     @property
     def is_filtered(self) -> bool:
@@ -98,6 +101,15 @@ class Workload(Section):
     def configured(self, option: str) -> Level | None:
         """What the user's own configuration gives an option that this section leaves unset."""
         return None
+
+    @property
+    def own_config(self) -> Path | None:
+        """The user's configuration file on the control host, where the trials ran on one."""
+        return None
+
+    def config_with_options(self, text: str, interface: str) -> str:
+        """A configuration file with this section's options in it, and no other change. May raise ValueError."""
+        return text
 
     def job(self, site: Site) -> Job | None:
         raise NotImplementedError

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from factorbench.analysis.study import Level, as_text
 from factorbench.fields import AnyLevel, Count, LocalFile, Positive, as_number, is_stored
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
-from factorbench.workloads import suricata_config
+from factorbench.workloads import suricata_config, suricata_edits
 from factorbench.workloads.base import DELIVERED, Site, Tally, Workload
 
 _DATA = Path(__file__).with_name("data")
@@ -77,6 +77,7 @@ class Suricata(Workload):
     SETTLE_S = 0.3
     TRACKS_FLOWS = True
     OLDEST = {"suricata": "6.0"}  # noqa: RUF012
+    INSTALLED_CONFIG = "/etc/suricata/suricata.yaml"
 
     @field_validator("rules", mode="before")
     @classmethod
@@ -137,6 +138,13 @@ class Suricata(Workload):
             return None
         value = suricata_config.value_of(self._config, _KEY_OF_OPTION.get(option, option.removeprefix("set.")))
         return None if (option, value) == ("threads", "auto") else as_number(value)
+
+    @property
+    def own_config(self) -> Path | None:
+        return self.config
+
+    def config_with_options(self, text: str, interface: str) -> str:
+        return suricata_edits.edited(text, self._overrides, interface)
 
     @property
     def _rule_files(self) -> tuple[Path, ...]:

@@ -2,6 +2,7 @@ from contextlib import suppress
 
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Step
 
+from factorbench.run.production.diffs import write_diffs
 from factorbench.run.teardown import closing
 
 DOCUMENTATION = """
@@ -21,4 +22,6 @@ class ActionModule(Step):
         # A full disk on the control host must not keep the next device from being put back.
         with suppress(OSError), self.memory.runs([self.host], self.lines) as (run,):
             if device in run.sensor.leases:
+                if device == "sensor":
+                    write_diffs(run, self.shell)
                 closing.release(run, self.shell, device)

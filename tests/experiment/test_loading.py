@@ -156,3 +156,15 @@ def test_vaulted_file(define):
     sealed = VaultLib().encrypt(GOOD, SECRET)
     with pytest.raises(FactorbenchError, match="encrypt_string"):
         define(sealed)
+
+
+@pytest.mark.parametrize(
+    ("template", "stored"),
+    [("{{ size * 2 }}", "run 8"), ("{{ home }}", "run {{ home }}"), ("{{ my_token }}", "run {{ my_token }}")],
+)
+def test_a_command_is_stored_as_it_ran_unless_it_might_hold_a_secret(define, template, stored):
+    text = (
+        GOOD.replace("./bench", f"'run {template}'")
+        + "size: 4\nhome: \"{{ lookup('env', 'HOME') }}\"\nmy_token: abcdef\n"
+    )
+    assert define(text).load().public["workload"]["run"] == stored
