@@ -59,6 +59,14 @@ def as_switch(level: Level) -> bool:
         raise ValueError(f"{level!r} is neither on nor off. Write true or false.") from None
 
 
+def as_tolerance(text: str) -> tuple[float, float]:
+    """As an amount and a share. Raises ValueError for a text that is neither."""
+    value = as_number(text.strip().removesuffix("%"))
+    if not is_number(value) or value < 0:
+        raise ValueError(f"{text!r} will not do. Give a share such as 5%, or an amount such as 0.5.")
+    return (0, value / 100) if "%" in text else (value, 0)
+
+
 def members(text: str, limit: int = _MAX_CPUS) -> frozenset[int]:
     """The numbers in a list such as "0,2-3". Raises ValueError for any other text."""
     found: set[int] = set()

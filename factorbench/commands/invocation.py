@@ -25,6 +25,7 @@ class Invocation:
     ask_pass: bool = False
     ask_become_pass: bool = False
     verbose: int = 0
+    check: bool = False
 
     def with_inventory_found(self) -> Self:
         """Without -i, the inventory.yml beside the experiment file or in this folder; failing that, Ansible's own."""
@@ -45,7 +46,7 @@ class Invocation:
             ("limit", self.limit),
             ("vault-password-file", self.vault_password_file),
         ]
-        flags = {"-J": self.ask_vault_pass, "-k": self.ask_pass, "-K": self.ask_become_pass}
+        flags = {"-J": self.ask_vault_pass, "-k": self.ask_pass, "-K": self.ask_become_pass, "-C": self.check}
         return [
             *(f"--{option}={value}" for option, value in valued if value),
             *(flag for flag, given in flags.items() if given),

@@ -1,11 +1,11 @@
 """`factorbench report` and `factorbench compare`. Each imports its libraries when it runs, to keep --help quick."""
 
-import math
 from pathlib import Path
 
 import click
 
 from factorbench.errors import Exit, FactorbenchError
+from factorbench.fields import as_tolerance
 from factorbench.text import paragraph
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -38,12 +38,9 @@ def report(run_dir: Path, output: Path | None, formats: tuple[str, ...], respons
 def _tolerance(_context: click.Context, _parameter: click.Parameter, text: str) -> tuple[float, float]:
     """As an amount and a share."""
     try:
-        value = float(text.strip().removesuffix("%"))
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
-        raise click.BadParameter(f"{text!r} will not do. Give a share such as 5%, or an amount such as 0.5.")
-    return (0, value / 100) if "%" in text else (value, 0)
+        return as_tolerance(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command()

@@ -25,7 +25,7 @@ _original = module_from_spec(_spec)
 _spec.loader.exec_module(_original)
 _AnsibleDefault: Any = _original.CallbackModule
 
-_QUIET_PLAYBOOKS = ("benchmark.yml", "suggest.yml", "restore.yml", "apply.yml")
+_QUIET_PLAYBOOKS = ("benchmark.yml", "suggest.yml", "verify.yml", "restore.yml", "apply.yml")
 _INTERRUPTED = (
     "The devices may still hold the last trial's settings. The same command resumes the run, "
     "and playbooks/restore.yml puts them back."
@@ -54,7 +54,7 @@ class CallbackModule(_AnsibleDefault):  # type: ignore[misc]
         self.v2_runner_on_ok = self._show_debug
         self.v2_runner_on_failed = self.v2_runner_on_unreachable = self._show_failure
         self.v2_playbook_on_no_hosts_matched = self._show_no_sensors
-        if playbook._file_name.endswith(("benchmark.yml", "suggest.yml")):
+        if playbook._file_name.endswith(("benchmark.yml", "suggest.yml", "verify.yml")):
             # After Ctrl-C Ansible runs no further task, not even those under `always`.
             self.v2_playbook_on_include = lambda _: self._warn_at_exit(True)
             self.v2_playbook_on_stats = lambda _: self._warn_at_exit(False)

@@ -1,19 +1,42 @@
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Result, Step
 
-from factorbench.run.teardown.restoring import Maintenance
+from factorbench.errors import FactorbenchError
+from factorbench.experiment.parsing import parse_controls
+from factorbench.run.production.applying import Applying
+from factorbench.run.teardown import restoring
 
 DOCUMENTATION = """
 module: apply
-short_description: Put a verdict's settings on a sensor
+short_description: Put a verdict's settings on a sensor, or take them back
 description:
-  - Applies all of them or none, and returns the user's tasks that remain to be run.
+  - Applies all of them or none, reads them back, and returns the user's tasks that remain to be run.
 options:
   settings: {type: list, description: "Controls, as in a verdict's settings/vars.yml."}
+  workload: {type: dict, description: "The workload's advised options, which are only listed."}
+  persist: {type: bool, description: "Also have each boot set them."}
+  undo: {type: bool, description: "Put back what was there before any apply."}
+  task: {type: dict, description: "Only act on a reading of this entry of the returned C(tasks)."}
+  current: {type: raw, description: "That reading."}
+  then: {type: str, description: "C(save), C(compare) or C(forget)."}
 extends_documentation_fragment: factorbench.bench.step
 """
 
 
 class ActionModule(Step):
+    CAN_CHECK = True
+
     def perform(self) -> Result:
-        sensor = Maintenance(self.shell, self.definition(), self.owner, self.is_local, self.lines)
-        return sensor.apply(self.arguments["settings"])
+        given, definition = self.arguments, self.definition()
+        restoring.read_if_there(definition)
+        controls = parse_controls(given.get("settings") or (), "factorbench_settings")
+        sensor = Applying(self.shell, definition, self.owner, self.is_local, self.lines, controls, self.check_mode)
+        if "task" in given:
+            sensor.note_task(given["task"], given["current"], given["then"])
+            return {}
+        if given.get("undo") and given.get("persist"):
+            raise FactorbenchError("apply_persist and apply_undo exclude each other. Give one.")
+        if not given.get("undo") and given.get("settings") is None:
+            raise FactorbenchError("There are no factorbench_settings. Add -e @HOST_FOLDER/settings/vars.yml.")
+        persist = bool(given.get("persist"))
+        result = sensor.undo() if given.get("undo") else sensor.apply(given.get("workload"), persist=persist)
+        return result | {"ansible_facts": restoring.user_variables(definition) if result["tasks"] else {}}

@@ -14,4 +14,9 @@ extends_documentation_fragment: factorbench.bench.step.once
 class ActionModule(Step):
     def perform(self) -> None:
         with self.all_runs() as runs:
-            finish(runs, self.lines)
+            if verified := self.verified():
+                from factorbench.run.production.verifying import conclude
+
+                conclude(runs, verified, self.lines)
+            else:
+                finish(runs, self.lines)

@@ -16,7 +16,11 @@ extends_documentation_fragment: factorbench.bench.step
 
 class ActionModule(SensorStep):
     def act(self, run: SensorRun) -> None:
-        if run.active:
+        if run.active and (verified := self.verified()):
+            from factorbench.run.production import verifying
+
+            verifying.plan(run, verified)
+        elif run.active:
             outer.plan(run, soaking=self.arguments["soaking"])
 
     def answer(self, run: SensorRun) -> Result:

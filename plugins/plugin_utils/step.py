@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
@@ -25,6 +25,9 @@ from factorbench.run.memory import Memory
 from factorbench.run.state import SensorRun
 from factorbench.traffic import TRAFFIC
 from factorbench.workloads import WORKLOADS
+
+if TYPE_CHECKING:
+    from factorbench.run.production.verified import Verified
 
 Result = dict[str, Any]
 _PR_SET_PDEATHSIG = 1
@@ -46,6 +49,9 @@ def _raise_late(number: int, frame: FrameType | None) -> None:
 
 
 class Step(Action):
+    CAN_CHECK = False
+    """It heeds `check_mode` itself."""
+
     def perform(self) -> Result | None:
         raise NotImplementedError
 
@@ -56,7 +62,7 @@ class Step(Action):
         self.lines: list[str] = []
         self.owner = self._bind_to_playbook()
         try:
-            if self.check_mode:
+            if self.check_mode and not self.CAN_CHECK:
                 raise FactorbenchError(
                     "--check cannot try a measurement. `factorbench plan` shows what a run would do."
                 )
@@ -80,7 +86,16 @@ class Step(Action):
         return name
 
     def definition(self) -> Definition:
-        return Definition(self.variables, self.loader, self.templar, newest_result)
+        return self.verified() or Definition(self.variables, self.loader, self.templar, newest_result)
+
+    def verified(self) -> "Verified | None":
+        """Within the role `verify`, the experiment that takes the place of the user's file."""
+        if "__verify_running" not in self.variables:
+            return None
+        # It brings in pandas, which each fork of a benchmark would carry.
+        from factorbench.run.production.verified import Verified
+
+        return Verified(self.variables, self.loader, self.templar, self.memory.folder / "results")
 
     @contextmanager
     def all_runs(self) -> Iterator[list[SensorRun]]:

@@ -25,7 +25,7 @@ def interrupt_at(process, text):
     return output
 
 
-@pytest.mark.parametrize("command", ["demo", "init", "suggest", "plan", "prepare", "run", "restore", "apply"])
+@pytest.mark.parametrize("command", ["demo", "init", "suggest", "plan", "prepare", "run", "restore", "apply", "verify"])
 def test_help_has_examples(command):
     assert f"factorbench {command}" in invoke(command, "--help").output.partition("Examples:")[2]
 
@@ -37,6 +37,8 @@ def test_help_has_examples(command):
         (["run", "-i", "boards.yml"], "-i boards.yml: no such file"),
         (["run", "-e", "replicates"], "Write NAME=VALUE"),
         (["apply", "."], "has no settings/vars.yml"),
+        (["apply", ".", "--persist", "--undo"], "exclude each other"),
+        (["verify", "."], "has no verdict.json"),
         (["init", "new", "--example", "snort"], "Use one of: capture"),
         (["plan", "--noise", "nan"], "not a number above 0"),
     ],

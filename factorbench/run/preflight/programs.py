@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from factorbench.device.agent import SCRIPTS, Reply, Request, Shell, ask, upload
+from factorbench.device.agent import SCRIPTS, Reply, Request, Shell, ask, files_under, upload
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device
 from factorbench.experiment.schema import Experiment
@@ -64,7 +64,8 @@ def _first_lines(versions: Mapping[str, str]) -> dict[str, str]:
 
 def _add_facts(run: SensorRun, uploads: Sequence[Upload], **facts: object) -> None:
     known = read_json(run.sensor.facts_file)
-    sums = {upload.source.name: sha256(upload.source) for upload in uploads if upload.source.is_file()}
+    files = ((upload.source.parent, file) for upload in uploads for file in files_under(upload.source))
+    sums = {str(file.relative_to(folder)): sha256(file) for folder, file in files}
     write_json(run.sensor.facts_file, known | facts | {"files": known.get("files", {}) | sums})
     for note in (note for file in uploads for note in file.notes):
         run.journal.note(note)

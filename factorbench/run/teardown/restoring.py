@@ -1,4 +1,4 @@
-"""Outside a run: put a device back from its record, or give a sensor a verdict's settings."""
+"""Outside a run: put a device back from its record."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -11,21 +11,20 @@ from factorbench.device.agent import Lost, Request, Shell, Taken, ask
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device, TaskFiles
 from factorbench.experiment.loading import Definition
-from factorbench.experiment.parsing import parse_controls
 from factorbench.experiment.schema import Recovery
 from factorbench.jobs import TrialFailed
 
-_SILENCE_S = Recovery().silence
+SILENCE_S = Recovery().silence
 
 
-def _read_if_there(definition: Definition) -> None:
+def read_if_there(definition: Definition) -> None:
     """A device can be put back whatever has become of the experiment file."""
     with suppress(FactorbenchError):
         definition.read()
 
 
 def devices(definition: Definition) -> list[dict[str, str]]:
-    _read_if_there(definition)
+    read_if_there(definition)
     wiring = definition.wiring()
     # Traffic is stopped first.
     kinds: tuple[Device, ...] = ("generator", "router", "sensor")
@@ -70,24 +69,24 @@ class Maintenance:
 
     def restore(self, device: Device, undone: Sequence[dict[str, Any]] | None, *, force: bool) -> dict[str, Any]:
         """The first call returns the user's tasks to run. The second is told of them, and fails on what is left."""
-        _read_if_there(self.definition)
+        read_if_there(self.definition)
         host, name, interface = leases.place(device, self.definition.host, self.definition.wiring(), local=self.local)
         records: dict[str, str] = {}
         changed, troubles = False, []
         # Sensors that share a port all come to put it back, and the first one does.
         with self._on(host), suppress(Taken):
-            name = leases.resolve(self.shell, name, interface, _SILENCE_S)
-            probed = leases.probe(self.shell, name, _SILENCE_S)
+            name = leases.resolve(self.shell, name, interface, SILENCE_S)
+            probed = leases.probe(self.shell, name, SILENCE_S)
             for home in ("root",) if probed["uid"] == "0" else ("root", "user"):
                 if f"{home}.used" not in probed:
                     continue
                 lease = leases.lease_for(probed, host, name, interface, self.owner, need_root=home == "root")
                 what = leases.title(device, lease)
-                leases.claim(self.shell, lease, probed, what, _SILENCE_S, may_reboot=True, force=force)
+                leases.claim(self.shell, lease, probed, what, SILENCE_S, may_reboot=True, force=force)
                 for item in undone or ():
                     request = Request(lease, with_interface=False).add("forget", "tasks", item["apply"])
-                    ask(self.shell, lease, request, _SILENCE_S)
-                reply = leases.leave(self.shell, lease, _SILENCE_S)
+                    ask(self.shell, lease, request, SILENCE_S)
+                reply = leases.leave(self.shell, lease, SILENCE_S)
                 changed = True
                 records |= leases.task_records(reply)
                 troubles += leases.unrestored(reply, what)
@@ -102,33 +101,3 @@ class Maintenance:
         if not tasks:
             self.lines.append(f"{host}  {device}: {'put back as it was found' if changed else 'nothing to put back'}")
         return {"changed": changed, "tasks": tasks}
-
-    def apply(self, values: object) -> dict[str, Any]:
-        controls = parse_controls(values, "factorbench_settings")
-        wiring = self.definition.wiring()
-        host, name, interface = leases.place("sensor", self.definition.host, wiring, local=self.local)
-        pairs = [(control, target) for control in controls for target in control.all_targets]
-        named = {control.name: control.value for control in controls if control.name}
-        settings = [target.setting(control.value, named) for control, target in pairs if target.set_by_agent]
-        with self._on(host):
-            probed = leases.probe(self.shell, name, _SILENCE_S, Request().add("use_interface", interface or "lo"))
-            on_interface = any(setting.parameter.on_interface for setting in settings)
-            if on_interface and not interface:
-                raise FactorbenchError(f"inventory: {host}: these settings need capture_interface. Add it.")
-            leases.guard(probed, host, wiring, settings, *[(probed["interface"], interface)] * on_interface)
-            lease = leases.lease_for(probed, host, name, interface, self.owner, need_root=bool(settings))
-            leases.clear_other_home(self.shell, lease, probed, host, _SILENCE_S)
-            leases.claim(self.shell, lease, probed, host, _SILENCE_S)
-            request = Request(lease)
-            for setting in settings:
-                request.add("require_setting", setting.kind, setting.key, setting.value)
-            try:
-                # Only when every one has been applied is the record dropped. Otherwise leaving undoes them all.
-                reply = ask(self.shell, lease, request.apply(settings).add("keep_changes"), leases.RESTORE_S)
-            finally:
-                leases.leave(self.shell, lease, _SILENCE_S)
-        self.lines.extend(f"{host}  {' '.join(filter(None, (s.kind, s.key)))} = {s.value}" for s in settings)
-        if any(control.reboot for control in controls):
-            self.lines.append(f"{host}  Some of these take effect at the next reboot.")
-        tasks = [{"apply": target.key, "level": control.value} for control, target in pairs if target.tasks]
-        return {"changed": "changed" in reply, "tasks": tasks}

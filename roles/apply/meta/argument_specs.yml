@@ -1,11 +1,21 @@
 ---
 argument_specs:
   main:
-    short_description: Put a verdict's settings on a sensor
-    description: They hold until the next reboot. The verdict's sysctl.d file keeps the sysctls beyond it.
+    short_description: Put a verdict's settings on a sensor, or take them back
+    description: With --check it shows what would change.
     options:
       factorbench_settings:
         type: list
         elements: dict
-        required: true
         description: Entries like those of `controls`. Give a verdict's own with -e @HOST_FOLDER/settings/vars.yml.
+      factorbench_workload:
+        type: dict
+        description: The workload's advised options. They are listed, and not applied.
+      apply_persist:
+        type: bool
+        default: false
+        description: Also have each boot set them, through sysctl.d and a systemd unit.
+      apply_undo:
+        type: bool
+        default: false
+        description: Put back what was there before any apply, and remove what apply_persist wrote.

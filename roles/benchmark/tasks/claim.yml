@@ -21,6 +21,11 @@
   loop_control:
     loop_var: __benchmark_setting
 
+- name: claim | Note the advised settings that the sensor lacks
+  factorbench.bench.compare_settings:
+  become: true
+  when: __verify_running is defined
+
 - name: claim | Give turns to sensors that share a generator port
   factorbench.bench.schedule:
   run_once: true

@@ -1,0 +1,131 @@
+"""Whether a verdict's score still holds: a few fresh set-ups at its advice, against those that gave the score.
+
+Two margins make the three answers honest. The score does not hold when it is shown to be worse by more than the
+smaller. It holds when that is not shown, and a worsening by the larger is ruled out. Otherwise the trials cannot tell.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, variance
+from typing import Literal
+
+from scipy.special import stdtrit
+
+from factorbench.analysis.optimiser.measurements import breaches, measurements, succeeded
+from factorbench.analysis.soak import LOSS_POINTS
+from factorbench.analysis.study import BASELINE_CODE, Batch, Setup, Study, Trial
+
+Answer = Literal["holds", "does not hold", "cannot tell"]
+
+_FEWEST, _MOST = 3, 12
+_SHARE = 0.1
+"""Of the score: what a device may drift by from day to day."""
+_RULED_OUT = 3
+"""The larger margin, in smaller ones."""
+_STRICT, _USUAL = 0.01, 0.05
+"""One-sided error rates. An alarm always has the strict one, and so has a pass before the last look."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    answer: Answer
+    reason: str
+    score: float | None = None
+    worse_by: tuple[float, float] | None = None
+    """One-sided 95% bounds on how much worse the response has become. Negative is better."""
+
+
+@dataclass(frozen=True)
+class Retest:
+    study: Study
+    """With no factor: the advice is in its controls."""
+    reference: tuple[float, ...]
+    """The response of each of the run's set-ups at the advice."""
+    run_trials: int
+    tolerance: float | None = None
+    """The user's, in the response's units. It is both margins."""
+
+    @property
+    def score(self) -> float:
+        return fmean(self.reference)
+
+    @property
+    def margins(self) -> tuple[float, float]:
+        if self.tolerance is not None:
+            return self.tolerance, self.tolerance
+        least = _SHARE * abs(self.score)
+        if self.study.response.endswith("loss_pct"):
+            # A share of what is processed, as for a throughput. A small loss may no more than double.
+            least = max(LOSS_POINTS, min(self.score, _SHARE * (100 - self.score)))
+        return least, _RULED_OUT * least
+
+    @property
+    def looks(self) -> list[int]:
+        """After how many set-ups it judges. The last is under a fifth of the run's trials, if that allows three."""
+        most = max(_FEWEST, min(_MOST, (self.run_trials - 1) // 5 // self.study.repeats))
+        return sorted({_FEWEST, min(2 * _FEWEST, most), most})
+
+    def next_step(self, trials: Sequence[Trial]) -> Batch | None:
+        """None once `finding` is final."""
+        made = len({trial.setup for trial in trials})
+        wanted = next((look for look in self.looks if look > made), None)
+        if wanted is None or (made in self.looks and self._judged(trials, is_last=False).answer != "cannot tell"):
+            return None
+        number = 1 + sum(look <= made for look in self.looks)
+        setups = (
+            Setup(n, number, "confirm", n, BASELINE_CODE, {}, self.study.repeats) for n in range(made + 1, wanted + 1)
+        )
+        return Batch(tuple(setups), "the advice afresh", (wanted - made) * self.study.repeats)
+
+    def finding(self, trials: Sequence[Trial]) -> Finding:
+        return self._judged(trials, is_last=len({trial.setup for trial in trials}) >= self.looks[-1])
+
+    def _judged(self, trials: Sequence[Trial], *, is_last: bool) -> Finding:
+        fresh = [each.response for each in measurements(self.study, trials)]
+        failed = [trial for trial in trials if not succeeded(trial)]
+        blamed = [trial for trial in failed if not trial.blameless]
+        reason = Counter(trial.reason for trial in blamed or failed).most_common(1)[0][0] if failed else ""
+        failures = f"{len(failed)} of {len(trials)} trials failed: {reason}"
+        if len(blamed) >= 2 and 2 * len(blamed) > len(trials):
+            return Finding("does not hold", failures)
+        if len(fresh) < 2:
+            return Finding("cannot tell", failures if failed else "too few trials were made")
+        found = self._compared(fresh, is_last=is_last)
+        broken = [breach for trial in trials for breach in breaches(self.study, [trial])[:1]]
+        if found.answer != "does not hold" and 2 * len(broken) > len(trials) - len(failed):
+            return Finding("does not hold", broken[0], found.score, found.worse_by)
+        # One failure in several trials is the kind that the run itself retries.
+        if found.answer == "holds" and (broken or len(blamed) > is_last):
+            doubt = f"in {len(broken)} of {len(trials)} trials, {broken[0]}" if broken else failures
+            return Finding("cannot tell", doubt, found.score, found.worse_by)
+        return found
+
+    def _compared(self, fresh: Sequence[float], *, is_last: bool) -> Finding:
+        score, (least, most) = fmean(fresh), self.margins
+        worse = (score - self.score) * (1 if self.study.goal == "minimize" else -1)
+        strict, usual = (self._half_width(fresh, alpha) for alpha in (_STRICT, _USUAL))
+        bounds = (worse - usual, worse + usual)
+        if worse - strict > least:
+            return Finding("does not hold", f"it is worse by more than {least:.3g}", score, bounds)
+        # Beyond the smaller margin it passes only as chance, and only when no more set-ups are to come.
+        if worse > least and (not is_last or bounds[0] > 0):
+            return Finding("cannot tell", f"it seems worse, but is not shown to be by over {least:.3g}", score, bounds)
+        if worse + (usual if is_last else strict) <= most:
+            return Finding("holds", f"it is not worse by {most:.3g} or more", score, bounds)
+        return Finding("cannot tell", f"the trials vary too much to rule out {most:.3g} worse", score, bounds)
+
+    def _half_width(self, fresh: Sequence[float], alpha: float) -> float:
+        """Student's, with the pooled variance, which is exact when nothing has changed.
+
+        Fresh set-ups that vary more than the old ones keep their own variance, so that steady old ones cannot vouch
+        for them.
+        """
+        # Scaled, so that no square overflows.
+        scale = max(map(abs, (*self.reference, *fresh))) or 1
+        old, new = ([value / scale for value in side] for side in (self.reference, fresh))
+        df = len(old) + len(new) - 2
+        pooled = sum((len(side) - 1) * variance(side) for side in (old, new) if len(side) > 1) / df
+        error = math.sqrt(pooled / len(old) + max(pooled, variance(new)) / len(new))
+        return scale * max(float(stdtrit(df, 1 - alpha)) * error, 1e-12)

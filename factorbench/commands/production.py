@@ -1,0 +1,133 @@
+"""`factorbench apply` and `verify`: from a verdict to production, and back."""
+
+import json
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from factorbench.commands.invocation import Invocation, device_options
+from factorbench.commands.playbooks import play_and_exit
+from factorbench.errors import Exit, FactorbenchError
+
+if TYPE_CHECKING:
+    from factorbench.results.store import HostFolder
+
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+_condition_option = click.option(
+    "--condition", type=click.IntRange(1), default=1, metavar="N", help="Which condition's verdict.  [default: 1]"
+)
+
+
+def _invocation(folder: "HostFolder", options: dict[str, Any], *files: Path, **variables: object) -> Invocation:
+    def as_data(value: object) -> object:
+        """Marked unsafe, so that Ansible takes no part of it for a template."""
+        if isinstance(value, dict):
+            return {key: as_data(part) for key, part in value.items()}
+        return {"__ansible_unsafe": str(value)} if isinstance(value, str | Path) else value
+
+    asked = Invocation(**options)
+    given = json.dumps({name: as_data(value) for name, value in variables.items() if value not in (None, False)})
+    extra_vars = (given, *(f"@{file}" for file in files), *asked.extra_vars)
+    return replace(asked, limit=asked.limit or ",".join(folder.sensors), extra_vars=extra_vars)
+
+
+@click.command()
+@click.argument("host_folder", type=_FOLDER)
+@click.option("--persist", is_flag=True, help="Also have each boot set them.")
+@click.option("--undo", is_flag=True, help="Put back what was there before any apply, and remove what --persist wrote.")
+@click.option("--check", is_flag=True, help="Show what would change, and change nothing.")
+@_condition_option
+@device_options
+def apply(host_folder: Path, persist: bool, undo: bool, condition: int, **options: Any) -> None:
+    """Give a sensor the settings of its verdict, or take them back.
+
+    HOST_FOLDER is that sensor's folder in a run. With -l the settings go to those sensors instead.
+
+    \b
+    Examples:
+      factorbench apply results/capture/20260301-120000/pi4 --persist --check
+      factorbench apply results/capture/20260301-120000/pi4 --persist -l rpi -K
+      factorbench apply results/capture/20260301-120000/pi4 --undo
+    """
+    from factorbench.experiment.advice import folder_name
+    from factorbench.results.store import HostFolder
+
+    if persist and undo:
+        raise FactorbenchError("--persist and --undo exclude each other. Give one.")
+    folder = HostFolder(host_folder)
+    settings = host_folder / folder_name(condition - 1) / "vars.yml"
+    if not settings.is_file():
+        raise FactorbenchError(
+            f"{host_folder}: it has no {settings.relative_to(host_folder)}. Name the folder of a sensor that has a "
+            "verdict, as in results/EXPERIMENT/RUN/HOST."
+        )
+    variables = {"apply_persist": persist, "apply_undo": undo, "factorbench_workload": _options(folder, condition)}
+    play_and_exit("apply", _invocation(folder, options, settings, **variables))
+
+
+def _options(folder: "HostFolder", condition: int) -> dict[str, Any] | None:
+    """The advice that reaches the workload, which apply can only list."""
+    from factorbench.experiment.advice import advised_controls, workload_options
+    from factorbench.results.store import read_json
+
+    verdict, experiment = read_json(folder.verdict_file), folder.experiment()
+    parts = (verdict.get("conditions") or [verdict])[condition - 1 :]
+    if not (verdict and experiment and parts):
+        return None
+    left_out = read_json(folder.frozen_file).get("left_out_controls") or ()
+    return workload_options(experiment, advised_controls(experiment, parts[0]["best"], left_out))
+
+
+@click.command()
+@click.argument("host_folder", type=_FOLDER)
+@click.option("--applied", is_flag=True, help="Also exit 1 if the sensor lacks a setting that apply never gave it.")
+@click.option("--tolerance", metavar="X|X%", help="How much worse the score may be, in its units or in %.")
+@_condition_option
+@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write the answers here, as JSON.")
+@click.option("--results-dir", type=click.Path(file_okay=False, path_type=Path), help="Keep the trials here.")
+@device_options
+def verify(host_folder: Path, report: Path | None, results_dir: Path | None, **options: Any) -> None:
+    """Check that a verdict still holds.
+
+    Says whether the sensor has the advised settings, measures them afresh at the verdict's load, and names what has
+    changed since. With -l it does so on those sensors instead. The devices are left as found, and the run as it is.
+
+    The exit status is 0 when the score holds, 1 when it does not or the sensor has lost a setting that `apply` gave
+    it, and 2 when it cannot tell.
+
+    \b
+    Examples:
+      factorbench verify results/capture/20260301-120000/pi4
+      factorbench verify results/capture/20260301-120000/pi4 -l rpi --applied --report verified.json
+    """
+    from factorbench.fields import as_tolerance
+    from factorbench.results.store import HostFolder, read_json
+
+    folder = HostFolder(host_folder)
+    if not folder.verdict_file.is_file():
+        raise FactorbenchError(
+            f"{host_folder}: it has no verdict.json. Name a folder like results/EXPERIMENT/RUN/HOST."
+        )
+    if report and not report.absolute().parent.is_dir():
+        raise FactorbenchError(f"--report {report}: its folder does not exist. Make it first.")
+    try:
+        as_tolerance(options["tolerance"] or "0")
+    except ValueError as error:
+        raise FactorbenchError(f"--tolerance: {error}") from None
+    variables = {f"verify_{name}": options.pop(name) for name in ("applied", "tolerance", "condition")}
+    with tempfile.TemporaryDirectory() as scratch:
+        file = (report or Path(scratch, "answers.json")).absolute()
+        # An old answer must not pass for today's.
+        file.unlink(missing_ok=True)
+        variables |= {"verify_folder": host_folder, "verify_report": file, "verify_results_dir": results_dir}
+        try:
+            play_and_exit("verify", _invocation(folder, options, **variables))
+        except SystemExit as end:
+            status = end.code
+        answers = {each["answer"] for each in read_json(file).get("sensors", {}).values()}
+    holds = answers == {"holds"} and not status
+    sys.exit(Exit.OK if holds else Exit.REGRESSION if "does not hold" in answers else Exit.BAD_INPUT)

@@ -1,0 +1,262 @@
+"""Give a sensor a verdict's settings, or take back what was given."""
+
+import difflib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from factorbench.analysis.study import as_text
+from factorbench.device import leases
+from factorbench.device.agent import Lease, Reply, Request, ask, ask_each
+from factorbench.errors import FactorbenchError
+from factorbench.experiment.factors import Control
+from factorbench.experiment.secrets import MASK
+from factorbench.run.production import persisting
+from factorbench.run.production.persisting import PortSetting
+from factorbench.run.teardown.restoring import SILENCE_S, Maintenance
+from factorbench.settings import SETTINGS, Setting
+from factorbench.text import printable
+
+_APPLIED = "applied"
+_LONGEST_DIFF = 100
+
+
+def applied_record(state: str) -> str:
+    return f"{state}/{_APPLIED}/settings"
+
+
+def with_verbs(request: Request) -> Request:
+    return request.add("eval", persisting.VERBS.read_text())
+
+
+def title(kind: str, key: str) -> str:
+    name = SETTINGS[kind](key).name if kind in SETTINGS else key
+    return name if kind == "placed" else f"{kind} {name}".strip()
+
+
+@dataclass(frozen=True)
+class Applying(Maintenance):
+    """With `check`, it says what would change and writes nothing."""
+
+    controls: Sequence[Control]
+    check: bool
+
+    def _say(self, text: str) -> None:
+        self.lines.append(f"{self.definition.host}  {printable(text)}")
+
+    def _ask(self, request: Request, lease: Lease) -> Reply:
+        return ask(self.shell, lease, request, SILENCE_S + leases.RESTORE_S)
+
+    def _place(self) -> tuple[str, str, str]:
+        return leases.place("sensor", self.definition.host, self.definition.wiring(), local=self.local)
+
+    @contextmanager
+    def _held(self, lease: Lease, probed: Reply) -> Iterator[Request]:
+        """Leaving puts back whatever is still in the lease's record."""
+        if self.check:
+            if "root.holder" in probed or "user.holder" in probed:
+                self._say("A run holds this sensor, or was killed on it, so its values may be a trial's.")
+            yield with_verbs(Request())
+            return
+        leases.clear_other_home(self.shell, lease, probed, lease.host, SILENCE_S)
+        claimed = leases.claim(self.shell, lease, probed, lease.host, SILENCE_S)
+        try:
+            # Its values would pass for the originals.
+            if "unrestored" in claimed:
+                raise FactorbenchError(f"An earlier run left {lease.host} changed: {claimed['unrestored']}")
+            yield with_verbs(Request(lease, with_interface=False))
+        finally:
+            self.lines.extend(leases.unrestored(leases.leave(self.shell, lease, SILENCE_S), lease.host))
+
+    def _settings(self) -> Iterator[Setting]:
+        named = {control.name: control.value for control in self.controls if control.name}
+        for control in self.controls:
+            for setting in (t.setting(control.value, named) for t in control.all_targets if t.set_by_agent):
+                if MASK in setting.key + setting.value:
+                    self._say(f"Not applied: {control.label}. It holds a secret, which results do not keep.")
+                else:
+                    yield setting
+
+    def _tasks(self) -> list[dict[str, Any]]:
+        return [
+            {"read": str(target.tasks.read), "apply": target.key, "level": control.value, "reboot": control.reboot}
+            for control in self.controls
+            for target in control.all_targets
+            if target.tasks
+        ]
+
+    def apply(self, workload: Mapping[str, object] | None, *, persist: bool) -> dict[str, Any]:
+        """All settings or none. `workload` is the advice that only the user can carry out."""
+        host, name, given = self._place()
+        settings = list(self._settings())
+        on_interface = any(setting.parameter.on_interface for setting in settings)
+        if on_interface and not given:
+            raise FactorbenchError(f"inventory: {host}: these settings need capture_interface. Add it.")
+        with self._on(host):
+            request = with_verbs(Request())
+            if given and settings:
+                request.add("use_interface", given).add("report_address")
+            probed = leases.probe(self.shell, name, SILENCE_S, request)
+            interface, address = probed.get("interface", ""), probed.get("address", "")
+            placed = persisting.in_order(persisting.on_port(each, interface, given, address) for each in settings)
+            uses_port = any(each.port for each in placed)
+            leases.guard(probed, host, self.definition.wiring(), settings, *[(interface, given)] * uses_port)
+            lease = leases.lease_for(probed, host, name, "", self.owner, need_root=bool(settings))
+            applied = applied_record(lease.folder.rpartition("/")[0])
+            files = self._boot_files(lease, applied, placed) if persist and settings else []
+            with self._held(lease, probed) as request:
+                changed = self._set(request, lease, applied, [*placed, *files])
+
+        if persist and uses_port and not address:
+            self._say(f"{interface} has no dependable MAC address of its own, so each boot finds it by its name.")
+        if not persist and not all(setting.parameter.outlasts_reboot for setting in settings):
+            self._say("A reboot forgets the kernel's settings. --persist keeps them.")
+        if any(control.reboot for control in self.controls):
+            self._say("Some of these take effect at the next reboot.")
+        for task in self._tasks() if persist else ():
+            self._say(f"Not set at boot: what {task['apply']} sets. It lasts only if those tasks make it last.")
+        if workload:
+            options = ", ".join(f"{key} = {as_text(level)}" for key, level in workload.items())
+            self._say(
+                f"Not applied, since you start the workload yourself: {options}. See 'How to apply' in final.log."
+            )
+        elif workload is None:
+            self._say("Not applied: the workload's own options, if it has any. They are in settings/workload.yml.")
+        elif not self.controls:
+            self._say("The verdict has no settings for the device.")
+        return {"changed": changed, "tasks": self._to_run(self._tasks(), applied, lease), "troubles": []}
+
+    def _to_run(self, tasks: list[dict[str, Any]], applied: str, lease: Lease) -> list[dict[str, Any]]:
+        for task in tasks if self.check else ():
+            self._say(f"{task['apply']} would be run with {as_text(task['level'])}.")
+        return [task | {"record": applied, "as_root": lease.as_root} for task in tasks if not self.check]
+
+    def _boot_files(self, lease: Lease, applied: str, placed: Sequence[PortSetting]) -> list[PortSetting]:
+        state = lease.folder.rpartition("/")[0]
+        boot = self._ask(with_verbs(Request()).add("report_boot", state, persisting.LIST), lease)
+        if "pinned_clocks" in boot:
+            self._say("Not set at boot: jetson_clocks, which prepare.yml ran. Run it from a unit of your own.")
+        files = persisting.files([*persisting.listed(boot["persisted"], lease.host), *placed], applied)
+        if files and "systemd" not in boot:
+            raise FactorbenchError(
+                f"{lease.host}: --persist needs a device that boots with systemd, and no network namespace. "
+                "Nothing was changed. Apply without --persist, and again after each boot."
+            )
+        return [PortSetting("", file) for file in files]
+
+    def _set(self, request: Request, lease: Lease, applied: str, placed: Sequence[PortSetting]) -> bool:
+        def for_each(request: Request, verb: str, *first: str, with_value: bool = False) -> Request:
+            """`first` may hold {}, for the setting's number."""
+            for index, each in enumerate(placed):
+                words = (each.setting.kind, each.setting.key, *[each.setting.value] * with_value)
+                request.add("use_port", each.port).add(verb, *(w.replace("{}", str(index)) for w in first), *words)
+            return request
+
+        for_each(request, "check_setting", "refused.{}", with_value=True)
+        before = self._ask(for_each(request, "read_setting", "held.{}"), lease)
+        if refusals := [
+            f"{lease.host}: {title(each.setting.kind, each.setting.key)} cannot be set: {printable(why)}"
+            for index, each in enumerate(placed)
+            if (why := before[f"refused.{index}"])
+        ]:
+            raise FactorbenchError(
+                "\n".join([*refusals, "Nothing was changed. Mend that, or take it out of vars.yml."])
+            )
+        after = Reply()
+        if not self.check:
+            request = for_each(with_verbs(Request(lease)), "remember_setting")
+            for_each(request, "apply_setting", with_value=True)
+            for_each(request, "read_setting", "held.{}")
+            after = self._ask(for_each(for_each(request, "keep_applied", applied), "let_stay"), lease)
+        told = (
+            self._tell(each.setting, before[f"held.{index}"], after.get(f"held.{index}"))
+            for index, each in enumerate(placed)
+        )
+        return any(list(told))
+
+    def _tell(self, setting: Setting, before: str, after: str | None) -> bool:
+        """Returns whether it has changed, or would."""
+        name, holds = title(setting.kind, setting.key), setting.parameter.holds
+        changes = not holds(setting.value, before) if after is None else after != before
+        is_text = setting.kind == "placed" or "\n" in before + setting.value
+        said = name if is_text else f"{name} = {setting.value}"
+        if after is not None and not holds(setting.value, after):
+            self._say(f"Not as asked: {said}. The device holds {'another text' if is_text else after}.")
+        elif not changes:
+            self._say(f"{said} (as it was)")
+        elif is_text:
+            self._say(f"{said} {'would be' if self.check else 'is'} written")
+            self._show_diff(before, setting.value)
+        else:
+            self._say(f"{said} ({'would change from' if self.check else 'was'} {before})")
+        return changes
+
+    def _show_diff(self, before: str, after: str) -> None:
+        diff = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=1, lineterm=""))[2:]
+        if self.check and len(diff) <= _LONGEST_DIFF:
+            self.lines.extend(f"    {printable(line)}" for line in diff)
+
+    def undo(self) -> dict[str, Any]:
+        """Put back what was there before any apply. Returns the user's tasks to run, and what is not back."""
+        host, name, _ = self._place()
+        tasks, troubles = [], []
+        with self._on(host):
+            homes = leases.probe(self.shell, _APPLIED, SILENCE_S)
+            used = [home for home in ("root", "user")[: 1 + (homes["uid"] != "0")] if f"{home}.used" in homes]
+            for home in used:
+                probed = leases.probe(self.shell, name, SILENCE_S)
+                lease = leases.lease_for(probed, host, name, "", self.owner, need_root=home == "root")
+                applied = applied_record(probed[f"{home}.state"])
+                with self._held(lease, probed) as request:
+                    request.add("report_applied", applied)
+                    reply = self._ask(request if self.check else request.add("undo_applied", applied), lease)
+                known, left = self._tell_undone(reply)
+                tasks += self._to_run(known, applied, lease)
+                troubles += left
+        if not used:
+            self._say("Nothing has been applied, so there is nothing to undo.")
+        return {"changed": bool(used), "tasks": tasks, "troubles": troubles}
+
+    def _tell_undone(self, reply: Reply) -> tuple[list[dict[str, Any]], list[str]]:
+        """Only task files that the given settings name are run: a device never chooses what the control host runs."""
+        known, tasks = {task["apply"]: task for task in self._tasks()}, []
+        troubles = leases.unrestored(reply, self.definition.host)
+        for entry in (key.removesuffix(".kind") for key in reply if key.endswith(".kind")):
+            kind, key, original, present = (reply[f"{entry}.{part}"] for part in ("kind", "key", "original", "present"))
+            name, verb = title(kind, key), "would be" if self.check else "is"
+            if kind == "tasks" and key in known:
+                tasks.append(known[key] | {"level": json.loads(original)})
+            elif kind == "tasks":
+                troubles.append(f"What {key} set is not undone. Name the folder of the verdict that applied it.")
+            elif f"{kind} {key} could not" in reply.get("unrestored", "") or present == original:
+                continue
+            elif kind == "placed" or "\n" in original + present:
+                self._say(f"{name} {verb} {'put back' if original else 'removed'}")
+            else:
+                self._say(f"{name} = {original} ({'would change from' if self.check else 'was'} {present})")
+        for path in reply.get("spared", "").splitlines():
+            self._say(f"{path} was edited after the apply. Those edits are kept in {path}.before-undo.")
+        return tasks, troubles
+
+    def note_task(self, task: Mapping[str, Any], current: object, then: str) -> None:
+        """Act on what the user's `read` tasks found: `save` it, `compare` it with the level, or also `forget` it."""
+        file, level = task["apply"], as_text(task["level"])
+        if current is None:
+            raise FactorbenchError(f"{task['read']} did not set 'current'. Mend it.")
+        is_there = as_text(current).strip() == level.strip()
+        request = with_verbs(Request())
+        if then == "save":
+            request.add("remember_task", task["record"], file, json.dumps(current))
+        elif is_there or task["reboot"]:
+            self._say(f"tasks {file} = {level}")
+        elif then == "compare":
+            self._say(f"Not as asked: tasks {file} = {level}. The device holds {as_text(current)}.")
+        else:
+            raise FactorbenchError(f"{self.definition.host}: {file} was given {level}, and the device reads {current}.")
+        if then == "forget":
+            request.add("forget_task", task["record"], file)
+        if then != "compare":
+            with self._on(self.definition.host):
+                ask_each(self.shell, [request], as_root=task["as_root"], seconds=SILENCE_S)[0].checked()
