@@ -67,7 +67,8 @@ def _completed(factor: Factor, experiment: Experiment, shown: Sequence[str], mea
 
     def differs(level: Level) -> bool:
         if not on_device:
-            return as_text(level) != as_text(low)
+            spelt = as_cpu_list if factor.option == "cpus" else as_text
+            return spelt(level) != spelt(low)
         return not all(t.parameter and t.parameter.holds(t.setting(level).value, held) for t, held in on_device)
 
     high = next(filter(differs, _other_levels(factor, low, measured)), None)

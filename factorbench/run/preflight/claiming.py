@@ -58,6 +58,7 @@ def _settle_experiment(run: SensorRun, shell: Shell, definition: Definition, fac
     loaded = definition.load(measured, baselines)
     run.sensor = replace(run.sensor, experiment=loaded.experiment)
     leave_out_lacking(run, shell, loaded.left_out)
+    programs.check_pinning(run.sensor, shell)
     if loaded.experiment.reset == "reboot" or needs_reboot(run.sensor):
         _refuse_reboot(probed)
     _freeze(

@@ -17,7 +17,7 @@ from factorbench.packets.cache import default_folder, sha256
 from factorbench.results.store import read_json, write_json
 from factorbench.run.inner.trials import OWN_SAMPLER, site
 from factorbench.run.preflight.opening import supporting_devices
-from factorbench.run.sensor import Generator
+from factorbench.run.sensor import Generator, Sensor
 from factorbench.run.state import SensorRun
 from factorbench.traffic import router
 from factorbench.traffic.base import CaptureOptions, Port
@@ -94,18 +94,12 @@ def equip_sensor(run: SensorRun, shell: Shell, interface: str) -> Reply:
     folders = list(filter(None, dict.fromkeys(w.data_dir or sensor.wiring.data_dir for w in workloads)))
     for index, folder in enumerate(folders):
         request.add("probe_folder", f"folder.{index}", folder)
-    pinnings = sorted({workload.cpus for workload in workloads if workload.cpus})
-    for cpus in pinnings:
-        request.add("probe_cpus", f"lacks.{cpus}", cpus)
     if any(workload.CAPTURES for workload in workloads):
         request.add("run", "perf", "perf", "stat", "-x", ",", "-e", "cycles", "true")
     reply = ask(shell, lease, request, sensor.silence_s + CHECKS_S)
     for index, folder in enumerate(folders):
         if f"folder.{index}" not in reply:
             raise FactorbenchError(f"data_dir: {lease.host} has no folder {folder}. Make it, or name another.")
-    for cpus in pinnings:
-        if f"lacks.{cpus}" in reply:
-            raise FactorbenchError(f"cpus: {lease.host} cannot run a workload on {cpus}: {reply[f'lacks.{cpus}']}")
     versions = _versions(reply, lease.host, advice, {**experiment.traffic.OLDEST, **experiment.workload.OLDEST})
     host = replace(sensor.host, counts_cycles=reply.get("perf", "")[:1].isdigit(), versions=versions)
     run.sensor = replace(sensor, host=host)
@@ -124,6 +118,18 @@ def equip_sensor(run: SensorRun, shell: Shell, interface: str) -> Reply:
         **({"mtu": int(reply["mtu"]), "mac": reply["mac"]} if "mtu" in reply else {}),
     )
     return reply
+
+
+def check_pinning(sensor: Sensor, shell: Shell) -> None:
+    """Only once `cpu_count` is measured, since the lists may be made from it."""
+    pinnings = sorted({workload.cpus for workload in sensor.effective.workload_variants() if workload.cpus})
+    request = Request(sensor.lease)
+    for cpus in pinnings:
+        request.add("probe_cpus", f"lacks.{cpus}", cpus)
+    reply = ask(shell, sensor.lease, request, sensor.silence_s) if pinnings else Reply()
+    for cpus in pinnings:
+        if why := reply.get(f"lacks.{cpus}"):
+            raise FactorbenchError(f"cpus: {sensor.lease.host} cannot run a workload on {cpus}: {why}")
 
 
 def equip_generator(run: SensorRun, shell: Shell) -> None:
