@@ -120,7 +120,7 @@ def _with_safe_rate(search: Search, rate: Rate, outcomes: Sequence[Outcome]) -> 
     readings = [_read(search, outcome) for outcome in outcomes if outcome.loss_pct is not None]
     # A long trial that was held counts for as many short ones.
     trials = [(r.pps, r.held) for r in readings for _ in range(VALIDATION_FACTOR if r.long and r.held else 1)]
-    safe = rate_held(SAFE_CHANCE, trials, rate.lower_pps)
+    safe = rate_held(SAFE_CHANCE, trials, rate.lower_pps, later=True)
     most = min(search.max_trials, rate.trials + _MOST_REPEATS) if search.repeats else 0
     if safe != rate.lower_pps and len(outcomes) < most:
         telling = rate_held(TELLING_CHANCE, trials, rate.lower_pps) or 0

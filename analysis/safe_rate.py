@@ -19,15 +19,23 @@ TELLING_CHANCE = 0.8
 _SPREADS = np.geomspace(0.002, 0.3, 24)
 _USUAL_SPREAD, _SPREAD_DOUBT = 0.025, 0.9
 _STEP = 0.01
+# A search lasts a minute or two, and a limit wanders further than that shows. Its level during the search and its level
+# later each differ from the usual one, by a spread that is taken to lie midway between the one seen and the usual one.
+_LATER_SPREADS = np.sqrt(_SPREADS**2 + 2 * _SPREADS * _USUAL_SPREAD)
 
 
-def rate_held(chance: float, trials: Sequence[tuple[float, bool]], highest_pps: float) -> float | None:
-    """The highest rate up to `highest_pps` that a fresh trial holds with this chance. `trials` are (pps, held)."""
+def rate_held(
+    chance: float, trials: Sequence[tuple[float, bool]], highest_pps: float, *, later: bool = False
+) -> float | None:
+    """The highest rate up to `highest_pps` that a fresh trial holds with this chance. `trials` are (pps, held).
+
+    A `later` trial also meets the drift that these could not show.
+    """
     # On a logarithmic grid of rates, with `highest_pps` at 0.
     middles = np.arange(-1.5, 1.5, _STEP)[:, None]
 
-    def holding(place: float) -> NDArray[np.float64]:
-        return np.asarray(special.expit((middles - place) / _SPREADS))
+    def holding(place: float, spreads: NDArray[np.float64] = _SPREADS) -> NDArray[np.float64]:
+        return np.asarray(special.expit((middles - place) / spreads))
 
     log_weights = -0.5 * (np.log(_SPREADS / _USUAL_SPREAD) / _SPREAD_DOUBT) ** 2 + 0 * middles
     for pps, held in trials:
@@ -36,7 +44,7 @@ def rate_held(chance: float, trials: Sequence[tuple[float, bool]], highest_pps: 
     weights = special.softmax(log_weights)
 
     def is_held(place: float) -> bool:
-        return bool((weights * holding(place)).sum() >= chance)
+        return bool((weights * holding(place, _LATER_SPREADS if later else _SPREADS)).sum() >= chance)
 
     low, high = -3.0, 0.0
     if is_held(high):

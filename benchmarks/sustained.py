@@ -6,6 +6,7 @@ Run it as root on a quiet machine. It takes about 15 minutes; name parts (tcpdum
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -18,35 +19,41 @@ from factorbench.lab.layout import DEFAULT_QUOTAS_PCT
 from factorbench.results.store import read_json
 
 QUOTA_PCT = 5
-SHORT_S, SHORT_TRIALS, LONG_S = 1, 4, 30
+SHORT_S, LONG_S = 1, 30
+LONG_TRIALS, SHORT_PER_LONG = 2, 4
 LOADS = (0.7, 1.4, 2.5)
 """Times the rate that the workload handles."""
 TOLERANCE = 5
 
 
 def agreement(workload: Mapping[str, Any], option: str, sizes: list[int], lab: Lab, folder: Path) -> Iterator[Check]:
-    def trials(name: str, seconds: float, rates: list[int], buffers: list[int], **keys: Any) -> list[dict[str, str]]:
-        factors: list[dict[str, Any]] = [
-            {"name": "rate", "traffic": "pps", "levels": rates},
-            {"name": "buffer", "option": option, "levels": buffers, "condition": True},
-        ]
-        section = {**workload, option: buffers[0]}
-        traffic = {"type": "tcpreplay", "seconds": seconds, "pps": rates[0]}
-        varied = [factor for factor in factors if len(factor["levels"]) > 1]
-        return measured(run(lab, folder, f"{option}-{name}", workload=section, traffic=traffic, factors=varied, **keys))
+    """Short and long trials are shuffled together: a shared machine's speed moves by more than the tolerance."""
+    workload = {**workload, option: sizes[0]}
+    traffic = {"type": "tcpreplay", "seconds": 3, "pps": 60_000 if workload["type"] == "tcpdump" else 20_000}
+    overloaded = measured(run(lab, folder, f"{option}-capacity", workload=workload, traffic=traffic, replicates=2))
+    rates = [round(load * fmean(float(trial["processed_pps"]) for trial in overloaded)) for load in LOADS]
+    factors = [
+        {"name": "rate", "traffic": "pps", "levels": rates},
+        {"name": "length", "traffic": "seconds", "levels": [SHORT_S, LONG_S]},
+        {"name": "buffer", "option": option, "levels": sizes, "condition": True},
+        {"name": "again", "levels": list(range(SHORT_PER_LONG)), "condition": True},
+    ]
+    exclude = [{"length": LONG_S, "again": again} for again in range(1, SHORT_PER_LONG)]
+    design = {"exclude": [{"length": LONG_S, "buffer": sizes[1]}, *exclude]}
+    keys = {"workload": workload, "traffic": traffic, "factors": factors, "design": design, "replicates": LONG_TRIALS}
+    trials = measured(run(lab, folder, option, **keys))
 
-    overloaded = trials("capacity", 3, [60_000 if workload["type"] == "tcpdump" else 20_000], sizes[:1])
-    rates = [round(load * float(overloaded[0]["processed_pps"])) for load in LOADS]
-    short = trials("short", SHORT_S, rates, sizes, replicates=SHORT_TRIALS)
-    for long in sorted(trials("long", LONG_S, rates, sizes[:1]), key=lambda trial: int(trial["rate"])):
-        for size in sizes:
-            same = [trial for trial in short if (trial["rate"], trial["buffer"]) == (long["rate"], str(size))]
-            seen, sustained = (fmean(float(t[metric]) for t in same) for metric in ("loss_pct", "sustained_loss_pct"))
-            yield (
-                f"{workload['type']} at {int(long['rate']):,} pps, {option} {size}: loss {seen:.1f}%, "
-                f"sustained {sustained:.1f}%; in {LONG_S} s with {sizes[0]}, {float(long['loss_pct']):.1f}%",
-                abs(sustained - float(long["loss_pct"])) <= TOLERANCE,
-            )
+    def values(metric: str, *levels: int) -> list[float]:
+        return [float(t[metric]) for t in trials if tuple(int(t[n]) for n in ("rate", "length", "buffer")) == levels]
+
+    for rate, size in product(rates, sizes):
+        long = values("loss_pct", rate, LONG_S, sizes[0])
+        seen, sustained = (fmean(values(metric, rate, SHORT_S, size)) for metric in ("loss_pct", "sustained_loss_pct"))
+        yield (
+            f"{workload['type']} at {rate:,} pps, {option} {size}: loss {seen:.1f}%, sustained {sustained:.1f}%; "
+            f"in {LONG_S} s with {sizes[0]}, {fmean(long):.1f}% ({min(long):.1f} to {max(long):.1f})",
+            abs(sustained - fmean(long)) <= TOLERANCE,
+        )
 
 
 def demo(lab: Lab, folder: Path) -> Iterator[Check]:

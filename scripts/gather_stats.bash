@@ -30,7 +30,9 @@ usage() {
         '  --describe      print the board, its sensors and its temperature as JSON, and end'
 }
 
-warn() { printf 'gather_stats.bash: %s\n' "$1" >&2; }
+# Files come and go, and bash reports each that it cannot open. To silence every read by itself costs five system calls.
+exec {messages}>&2 2>/dev/null
+warn() { printf 'gather_stats.bash: %s\n' "$1" >&"$messages"; }
 fail() { warn "$1"; exit 2; }
 
 parse_arguments() {
@@ -73,9 +75,13 @@ read_line() {
     value=''
     read -r value <"$1"
     [[ $value ]]
-} 2>/dev/null
+}
 
-read_number() { read_line "$1" && [[ ${value#-} && ${value#-} != *[!0-9]* ]]; }
+read_number() {
+    value=''
+    read -r value <"$1"
+    [[ $value == *[0-9] && ${value#-} != *[!0-9]* ]]
+}
 
 put() { printf -v "row[$1]" %.3f "$(($2))e-3"; }
 
@@ -87,13 +93,13 @@ ask() {
     local answer child status
     value=''
     ((now_us >= ${silent_until_us[$1]:-0})) || return
-    exec {answer}< <(exec "$@" 2>/dev/null </dev/null)
+    exec {answer}< <(exec "$@" </dev/null {messages}>&-)
     child=$!
     read -r -d '' -t 2 -u "$answer" value
     status=$? value=${value%$'\n'}
     exec {answer}<&-
     ((status > 128)) || return 0
-    kill -KILL "$child" 2>/dev/null
+    kill -KILL "$child"
     value='' silent_until_us[$1]=$((now_us + 60000000))
     warn "'$*' gave no answer within 2 s, so its readings are missing."
     return 1
@@ -143,7 +149,7 @@ declare -A cpu_before
 sample_cpu() {
     local lines line name total idle iowait softirq before busy busiest=-1
     busy_ticks=0
-    mapfile -t lines 2>/dev/null <"$root/proc/stat" || return
+    mapfile -t lines <"$root/proc/stat" || return
     for line in "${lines[@]}"; do
         [[ $line == cpu* ]] || break
         # shellcheck disable=SC2086 # name user nice system idle iowait irq softirq steal; guests are part of user
@@ -171,15 +177,11 @@ sample_cpu() {
 }
 
 sample_memory() {
-    local lines line available=''
-    mapfile -t -n 3 lines 2>/dev/null <"$root/proc/meminfo"
-    for line in "${lines[@]}"; do
-        case $line in
-            MemTotal:*) memory_kb=${line//[!0-9]/} ;;
-            MemAvailable:*) available=${line//[!0-9]/} ;;
-        esac
-    done
-    [[ $available ]] && ((memory_kb)) || return
+    local text available
+    read -r -N 128 text <"$root/proc/meminfo"
+    # shellcheck disable=SC2086 # MemTotal: N kB MemFree: N kB MemAvailable: N kB
+    set -- $text
+    [[ $1 == MemTotal: ]] && memory_kb=$2 && [[ $7 == MemAvailable: ]] && ((available = $8, memory_kb)) || return
     put mem_available_mb "$available * 1000 / 1024"
     put mem_available_pct "$available * 100000 / $memory_kb"
 }
@@ -206,7 +208,7 @@ read_stat() {
     stat_parent=$2 stat_own=$((${12} + ${13})) stat_reaped=$((${14} + ${15})) stat_started=${20} stat_pages=${22}
     stat_running=1
     [[ $1 != Z || ${18} -gt 1 ]] || stat_running=0
-} 2>/dev/null
+}
 
 adopt() {
     [[ ${started[$1]} || $1 == "$$" ]] && return
@@ -235,7 +237,7 @@ adopt_listed_children() {
             for child in "${children[@]}"; do adopt "$child"; done
         done
     done
-} 2>/dev/null
+}
 
 # For kernels without CONFIG_PROC_CHILDREN. Each process is read once, when it first appears.
 adopt_scanned_children() {
@@ -319,7 +321,7 @@ declare -A counter_before
 find_nic() {
     statistics=$root/sys/class/net/$interface/statistics
     local overflow=(rx_missed_errors) name wanted=''
-    if cd -P -- "$root/sys/class/net/$interface/device/driver" 2>/dev/null; then
+    if cd -P -- "$root/sys/class/net/$interface/device/driver"; then
         driver=${PWD##*/}
         cd -- "$OLDPWD" || exit
     fi
@@ -351,11 +353,15 @@ read_ethtool() {
 # Sets `delta` to the growth of counter $1, which now reads `value` and cannot grow by more than $2 a second.
 advance() {
     local before=${counter_before[$1]:-$value}
-    counter_before[$1]=$value
-    delta=$((value - before))
+    counter_before[$1]=$value delta=$((value - before))
+    [[ $delta != -* && $1 != "$short_counter" ]] || unwrap "$@"
+}
+
+# A function of its own, since bash copies a function's whole body at each call.
+unwrap() {
     if [[ $1 == "$short_counter" ]]; then
         delta=$(((nic_reset ? value : delta) & 0xffff))
-    elif ((delta < 0)); then
+    else
         # A 32-bit wrap, if the traffic that it implies is possible. Drivers refresh counters up to 2 s late.
         ((delta += 1 << 32))
         ((!nic_reset && before < 1 << 32 && delta < 1 << 31 && delta <= $2 * (elapsed_us / 1000000 + 3))) && return
@@ -406,8 +412,8 @@ glance_at_short_counter() {
 
 find_board() {
     local entries=()
-    { read -r -d '' model <"$root/proc/device-tree/model"; } 2>/dev/null
-    mapfile -t -d '' entries 2>/dev/null <"$root/proc/device-tree/compatible"
+    read -r -d '' model <"$root/proc/device-tree/model"
+    mapfile -t -d '' entries <"$root/proc/device-tree/compatible"
     # Some Orin Nano trees carry the Orin NX model string, so go by the compatible list.
     case " ${entries[*]} " in
         *' raspberrypi,3-model-b-plus '*) board=pi3b+ ;;

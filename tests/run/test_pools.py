@@ -43,7 +43,7 @@ def test_the_pool_has_one_folder_and_one_verdict_free_of_the_offsets(pooled):
     assert [path.name for path in project.runs[-1].iterdir() if path.is_dir()] == ["boards"]
     verdict = project.host("boards").verdict
     assert (verdict["outcome"], verdict["best"]) == ("gain", {"fast": 1, "idle": 0})
-    assert verdict["gain"] == pytest.approx(30, abs=1)
+    assert verdict["gain_interval"] == pytest.approx([30, 30], abs=3)
 
 
 def test_no_trial_is_lost_or_doubled_and_each_board_is_a_block(pooled):
