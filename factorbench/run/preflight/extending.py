@@ -23,7 +23,7 @@ def run_to_extend(folder: Path, sensors: Sequence[Sensor]) -> RunFolder:
     """The newest run of this experiment that is finished, or that was stopped in an extension."""
     why_not = []
     for run in runs_of(folder):
-        hosts = {sensor.name: run.host(sensor.name) for sensor in sensors}
+        hosts = {sensor.name: run.host(sensor.folder_name) for sensor in sensors}
         identities = {name: read_json(host.frozen_file).get("identity") for name, host in hosts.items()}
         if any(identities[sensor.name] not in (None, sensor.identity) for sensor in sensors):
             why_not.append(f"The experiment has changed since {run.path}. Put it back as it was, max_trials too.")
