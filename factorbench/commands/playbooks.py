@@ -1,11 +1,11 @@
-"""`factorbench run`, `prepare`, `restore` and `apply`: the playbooks, for those who have no checkout."""
+"""`factorbench run`, `prepare` and `restore`: the playbooks, for those who have no checkout."""
 
 import shlex
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -15,7 +15,7 @@ from factorbench.commands.invocation import Invocation, device_options, results_
 from factorbench.errors import FactorbenchError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_GRACE_S = 2
+_GRACE_S = 0.5
 
 
 def interrupt_on_any_stop_signal() -> None:
@@ -43,11 +43,10 @@ def play(playbook: str, invocation: Invocation) -> int:
             status = ansible.wait()
         except KeyboardInterrupt:
             # A terminal's Ctrl-C has reached Ansible too. A signal sent to this process alone has not.
-            try:
+            with suppress(subprocess.TimeoutExpired):
                 ansible.wait(_GRACE_S)
-            except subprocess.TimeoutExpired:
-                ansible.terminate()
-                ansible.wait()
+            ansible.terminate()
+            ansible.wait()
             raise
     return status if status >= 0 else 128 - status
 
@@ -90,7 +89,7 @@ def run(extend: int | None, **options: Any) -> None:
     except KeyboardInterrupt:
         click.echo(
             "\nInterrupted. The trials so far are kept, and the same command resumes the run.\n"
-            f"To put the devices back as they were instead: {_restore_command(invocation)}",
+            f"If a device was not put back: {_restore_command(invocation)}",
             err=True,
         )
         raise
@@ -131,27 +130,3 @@ def restore(**options: Any) -> None:
       factorbench restore -i boards.yml -l pi4 -K
     """
     play_and_exit("restore", Invocation(**options))
-
-
-@click.command()
-@click.argument("host_folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
-@device_options
-def apply(host_folder: Path, **options: Any) -> None:
-    """Give a sensor the settings of its verdict.
-
-    HOST_FOLDER is that sensor's folder in a run. With -l the settings go to those sensors instead.
-
-    \b
-    Examples:
-      factorbench apply results/capture/20260301-120000/pi4
-      factorbench apply results/capture/20260301-120000/pi4 -l rpi -K
-    """
-    settings = host_folder / "settings/vars.yml"
-    if not settings.is_file():
-        raise FactorbenchError(
-            f"{host_folder}: it has no settings/vars.yml. Name the folder of a sensor that has a verdict, "
-            "as in results/EXPERIMENT/RUN/HOST."
-        )
-    asked = Invocation(**options)
-    extra_vars = (f"@{settings}", *asked.extra_vars)
-    play_and_exit("apply", replace(asked, limit=asked.limit or host_folder.name, extra_vars=extra_vars))

@@ -20,7 +20,7 @@ SCRIPTS = Path(__file__).parent.parent / "scripts"
 _CHUNK_BYTES = 16 * 2**20
 _WITHOUT_KINDS = re.compile(
     r"(start|stop|end|await|report)_(job|ready|sampler|drain\w*|free_space)|renew_own|use_interface|clear_trial"
-    r"|make_scratch|impose_quota|write_file|put_file|nap"
+    r"|make_scratch|heartbeat|impose_quota|write_file|put_file|nap"
 )
 _REPLY_START = '{"agent":'
 
@@ -50,6 +50,8 @@ class Lease:
     """By name or MAC address; empty when the run uses none."""
     seconds: int = LEASE_S
     """After this long without a request, another control host may take it."""
+    machine: str = ""
+    """The same for every name that leads to this kernel and network namespace."""
 
     @property
     def files(self) -> str:

@@ -48,7 +48,8 @@ def probe(shell: Shell, name: str, seconds: float, more: Request | None = None) 
 def lease_for(probed: Reply, host: str, name: str, interface: str, holder: str, *, need_root: bool) -> Lease:
     as_root = need_root and probed["uid"] != "0"
     home = "root" if need_root or probed["uid"] == "0" else "user"
-    return Lease(host, f"{probed[f'{home}.state']}/{name}", holder, as_root, interface)
+    machine = f"{probed['boot_id']} {probed['network']}"
+    return Lease(host, f"{probed[f'{home}.state']}/{name}", holder, as_root, interface, machine=machine)
 
 
 def claim(
@@ -93,6 +94,16 @@ def clear_other_home(shell: Shell, lease: Lease, probed: Reply, what: str, secon
 
 def leave(shell: Shell, lease: Lease, seconds: float) -> Reply:
     return ask(shell, lease, Request().add("leave", lease.folder, lease.owner, lease.seconds), seconds + RESTORE_S)
+
+
+def leave_lapsed(shell: Shell, lease: Lease, what: str, seconds: float) -> Reply:
+    """For a lease that is no longer ours: finish what its watchdog could not put back, unless a run holds it."""
+    probed = probe(shell, lease.folder.rpartition("/")[2], seconds)
+    homes = [home for home in ("root", "user") if lease.folder.startswith(probed[f"{home}.state"] + "/")]
+    if not any(f"{home}.used" in probed and f"{home}.holder" not in probed for home in homes):
+        return Reply()
+    claim(shell, lease, probed, what, seconds, may_reboot=True)
+    return leave(shell, lease, seconds)
 
 
 def title(device: Device, lease: Lease) -> str:

@@ -26,13 +26,22 @@ def _machine() -> str:
     return f"{socket.gethostname()} {digest.hexdigest()[:12]}"
 
 
+def _stat(pid: int) -> list[str]:
+    """From the state on. One that has gone is a zombie."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return ["Z"]
+
+
 def owner_name(pid: int) -> str | None:
     """Unique to a process of this machine, even when its id is used again. None once it has ended."""
-    try:
-        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except (FileNotFoundError, ProcessLookupError):
-        return None
+    state, *fields = _stat(pid)
     return None if state == "Z" else f"{pid} {_machine()} {boot_id()} {fields[18]}"
+
+
+def is_suspended(pid: int) -> bool:
+    return _stat(pid)[0] == "T"
 
 
 def _is_here(owner: str) -> bool:

@@ -132,9 +132,11 @@ class Meter(Section):
 
 class Recovery(Section):
     wait: Positive = 300
-    """Seconds to wait for a sensor that is lost or rebooting, before it is set aside."""
+    """Seconds to wait for a sensor that is lost or rebooting, or whose generator fails, before it is set aside."""
     silence: Positive = 60
     """Seconds by which a device's answer may be late before the device counts as lost."""
+    restore_after: Positive = 600
+    """Seconds without a word from the run, once its last step is over, after which a device puts itself back."""
     power_cycle: LocalFile | None = None
     """Ansible tasks that restart a lost sensor. They should be delegated to a host that can."""
 

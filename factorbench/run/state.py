@@ -30,6 +30,8 @@ class Purpose:
     """A generator that does not reach its rate is then a finding, not a failure."""
     IS_LONG: ClassVar[bool] = False
     """It is a soak, which all sensors make together."""
+    BACKS_OFF: ClassVar[bool] = True
+    """A failure that no level can cause is followed by a pause."""
 
     def most_trials(self, sensor: Sensor) -> int:
         return self.setup.trials
@@ -117,13 +119,32 @@ class Progress:
     meter_folder: str = ""
     """Where its readings gather, on its host, while the meter is polled."""
     blameless_streak: int = 0
+    pause_s: float = 0
+    """To be waited before the next trial."""
+    paused_s: float = 0
+    """All the pauses of this streak."""
+    heard: float = 0
+    """When all its devices were last known to hold their leases."""
+    lapsed: bool = False
+    """One of them has put itself back, and must be taken again."""
+    longest_s: dict[str, float] = field(default_factory=dict)
+    """What each step has taken at most."""
+    aside: bool = False
+    """This step goes on in the background, and the other sensors without it."""
+    away: bool = False
+    """This is the stand-in for such a sensor."""
     lost: str | None = None
+    needs_power: bool = False
     set_aside: str | None = None
     done: bool = False
     originals: dict[tuple[Device, str], str] = field(default_factory=dict)
     """The device's record of what the user's tasks changed: JSON values, by device and `apply` file."""
     troubles: list[str] = field(default_factory=list)
     """What could not be put back."""
+
+    @property
+    def is_active(self) -> bool:
+        return not (self.set_aside or self.done or self.away)
 
 
 @dataclass
@@ -140,11 +161,11 @@ class SensorRun:
 
     @property
     def active(self) -> bool:
-        return not (self.progress.set_aside or self.progress.done)
+        return self.progress.is_active
 
     @property
     def awaits_recovery(self) -> bool:
-        return bool(self.progress.lost) and self.active
+        return bool(self.progress.lost or self.progress.lapsed) and self.active
 
     @property
     def current(self) -> Current:
@@ -161,6 +182,16 @@ class SensorRun:
 
     def end_setup(self) -> None:
         self.progress.current = None
+
+    def note_lapse(self) -> bool:
+        """For a lease that is gone. False where no watchdog can have ended it: then someone has taken the device."""
+        if time.time() - self.progress.heard > self.sensor.experiment.recovery.restore_after:
+            self.progress.lapsed = True
+            self.journal.note(
+                f"After trial {self.progress.trials} a device heard nothing for recovery.restore_after, and put itself "
+                "back. The trial under way was not counted."
+            )
+        return self.progress.lapsed
 
     def put_aside(self, reason: str) -> None:
         self.end_setup()

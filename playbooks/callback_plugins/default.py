@@ -1,6 +1,6 @@
 """Takes the place of Ansible's own output, which `-v` brings back. The steps of a run print their lines themselves."""
 
-import atexit
+import sys
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
@@ -26,16 +26,11 @@ _spec.loader.exec_module(_original)
 _AnsibleDefault: Any = _original.CallbackModule
 
 _QUIET_PLAYBOOKS = ("benchmark.yml", "suggest.yml", "verify.yml", "restore.yml", "apply.yml")
-_INTERRUPTED = (
-    "The devices may still hold the last trial's settings. The same command resumes the run, "
-    "and playbooks/restore.yml puts them back."
-)
 _SILENCED = (
     "v2_playbook_on_play_start",
     "v2_playbook_on_task_start",
     "v2_playbook_on_include",
     "v2_playbook_on_no_hosts_remaining",
-    "v2_playbook_on_stats",
     "v2_runner_on_skipped",
     "v2_runner_item_on_ok",
     "v2_runner_item_on_skipped",
@@ -52,17 +47,19 @@ class CallbackModule(_AnsibleDefault):  # type: ignore[misc]
         for name in _SILENCED:
             setattr(self, name, self._ignore)
         self.v2_runner_on_ok = self._show_debug
+        self.v2_playbook_on_stats = self._end  # type: ignore[method-assign]
         self.v2_runner_on_failed = self.v2_runner_on_unreachable = self._show_failure
         self.v2_playbook_on_no_hosts_matched = self._show_no_sensors
-        if playbook._file_name.endswith(("benchmark.yml", "suggest.yml", "verify.yml")):
-            # After Ctrl-C Ansible runs no further task, not even those under `always`.
-            self.v2_playbook_on_include = lambda _: self._warn_at_exit(True)
-            self.v2_playbook_on_stats = lambda _: self._warn_at_exit(False)
 
-    def _warn_at_exit(self, wanted: bool) -> None:
-        atexit.unregister(self._display.display)
-        if wanted:
-            atexit.register(self._display.display, _INTERRUPTED, stderr=True)
+    def _end(self, stats: Any) -> None:
+        # Loaded by the run's own steps, where this environment has it.
+        stopping = sys.modules.get("factorbench.run.stopping")
+        if stopping and (status := stopping.exit_status()):
+            sys.exit(status)
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        super().v2_playbook_on_stats(stats)
+        self._end(stats)
 
     def _ignore(self, *arguments: Any, **options: Any) -> None:
         pass

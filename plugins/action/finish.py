@@ -1,6 +1,7 @@
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Step
 
-from factorbench.run.teardown.closing import finish
+from factorbench.run import stopping
+from factorbench.run.teardown.closing import finish, finish_stopped
 
 DOCUMENTATION = """
 module: finish
@@ -12,9 +13,14 @@ extends_documentation_fragment: factorbench.bench.step.once
 
 
 class ActionModule(Step):
+    RUNS_WHEN_STOPPING = True
+
     def perform(self) -> None:
+        stopping.unguard()
         with self.all_runs() as runs:
-            if verified := self.verified():
+            if stopping.exit_status():
+                finish_stopped(runs)
+            elif verified := self.verified():
                 from factorbench.run.production.verifying import conclude
 
                 conclude(runs, verified, self.lines)

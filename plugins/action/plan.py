@@ -24,4 +24,12 @@ class ActionModule(SensorStep):
             outer.plan(run, soaking=self.arguments["soaking"])
 
     def answer(self, run: SensorRun) -> Result:
-        return {"slots": list(range(len(run.progress.queue))) if run.active else []}
+        if run.progress.away:
+            # It stays in the loop. With nobody else at work, that would only spin.
+            memory, host = self.memory, self.host
+            self.wait_until(
+                lambda: not memory.is_away(host) or any(memory.went_on_without(host, other) for other in self.sensors)
+            )
+            memory.miss_plan(host)
+        slots = len(run.progress.queue) if run.active else 0
+        return {"slots": list(range(slots or run.progress.away or run.awaits_recovery))}

@@ -17,6 +17,8 @@ extends_documentation_fragment: factorbench.bench.step
 
 
 class ActionModule(Step):
+    RUNS_WHEN_STOPPING = True
+
     def perform(self) -> None:
         device = self.arguments.get("device", "sensor")
         # A full disk on the control host must not keep the next device from being put back.

@@ -17,9 +17,11 @@ extends_documentation_fragment: factorbench.bench.step
 
 
 class ActionModule(SensorStep):
+    STEPS_ASIDE = True
+
     def act(self, run: SensorRun) -> None:
         if run.active and "slot" in self.arguments:
-            setups.begin(run, self.arguments["slot"])
+            setups.begin(run)
         if run.progress.current:
             with recording.failing_the_trial(run, ends_setup=True):
                 (setups.set_up if "slot" in self.arguments else setups.reboot_and_apply)(run, self.shell)

@@ -15,6 +15,8 @@ extends_documentation_fragment: factorbench.bench.step
 
 
 class ActionModule(SensorStep):
+    STEPS_ASIDE = True
+
     def act(self, run: SensorRun) -> None:
         if trials.has_turn(run, self.arguments["inner_pass"]):
             with recording.failing_the_trial(run):

@@ -13,6 +13,8 @@ extends_documentation_fragment: factorbench.bench.step
 
 
 class ActionModule(SensorStep):
+    STEPS_ASIDE = True
+
     def act(self, run: SensorRun) -> None:
         if run.attempt:
             with recording.failing_the_trial(run):

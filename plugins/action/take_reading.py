@@ -18,6 +18,10 @@ extends_documentation_fragment: factorbench.bench.step
 
 
 class ActionModule(SensorStep):
+    def tick(self) -> None:
+        if self.arguments["setting"]["then"] != "forget":
+            super().tick()
+
     def act(self, run: SensorRun) -> None:
         item = self.arguments["setting"]
         reading = (item, self.arguments.get("current"), self.arguments.get("failure") or None)

@@ -1,5 +1,6 @@
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Result, Step
 
+from factorbench.run import stopping
 from factorbench.run.middle import user_tasks
 
 DOCUMENTATION = """
@@ -14,7 +15,12 @@ extends_documentation_fragment: factorbench.bench.step
 
 
 class ActionModule(Step):
+    RUNS_WHEN_STOPPING = True
+
     def perform(self) -> Result:
         opening = self.arguments["stage"] == "opening"
+        if not opening:
+            stopping.close()
+            self.wait_until(lambda: not self.memory.is_away(self.host))
         with self.memory.runs([self.host], self.lines) as (run,):
             return {"tasks": user_tasks.to_restore(run, opening=opening) + (user_tasks.to_save(run) if opening else [])}

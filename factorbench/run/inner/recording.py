@@ -7,15 +7,15 @@ from contextlib import contextmanager
 
 from factorbench.analysis.study import as_text
 from factorbench.device import owner
-from factorbench.device.agent import Lost
+from factorbench.device.agent import Lost, Taken
 from factorbench.errors import FactorbenchError
 from factorbench.fields import suggestion
 from factorbench.jobs import Fault, TrialFailed
 from factorbench.results.store import LEADING_COLUMNS, TRAILING_COLUMNS, write_text
+from factorbench.run.inner import backoff
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Purpose, Result, SensorRun
 
-MAX_BLAMELESS_STREAK = 5
 _MAX_NAME = 64
 
 
@@ -28,6 +28,10 @@ def failing_the_trial(run: SensorRun, *, ends_setup: bool = False) -> Iterator[N
         reason = f"the sensor was lost: {error}"
         run.progress.lost = f"{reason}, under {_levels(run)}"
         record(run, TrialFailed(Fault.SENSOR, reason))
+        run.end_setup()
+    except Taken:
+        if not run.note_lapse():
+            raise
         run.end_setup()
     except TrialFailed as failure:
         record(run, failure)
@@ -46,11 +50,13 @@ def record(run: SensorRun, result: Result) -> None:
         current.purpose.record(run, result)
     current.attempt, progress.pace.began = None, time.time()
     failure = result if isinstance(result, TrialFailed) else None
-    progress.blameless_streak = progress.blameless_streak + 1 if failure and failure.fault.blameless else 0
+    progress.heard = progress.heard if failure else time.time()
     if failure and is_last:
         run.put_aside(failure.reason)
-    elif failure and progress.blameless_streak >= MAX_BLAMELESS_STREAK:
-        run.put_aside(f"{MAX_BLAMELESS_STREAK} trials in a row failed, whatever their levels: {failure.reason}")
+    elif current.purpose.BACKS_OFF:
+        backoff.after_trial(run, current.purpose.setup.levels, failure)
+    if progress.lapsed:
+        run.end_setup()
 
 
 class PlannedTrials(Purpose):

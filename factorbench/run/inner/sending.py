@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from factorbench import ledger
-from factorbench.device.agent import Lost, Reply, Request, Shell, ask_each
+from factorbench.device.agent import Lost, Reply, Request, Shell, Taken, ask_each
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device, Setting
 from factorbench.jobs import Fault, TrialFailed
@@ -69,6 +69,8 @@ def _exchange(
         except TrialFailed as failure:
             attempt.failure = TrialFailed(Fault.GENERATOR, failure.reason)
         except FactorbenchError as error:
+            if isinstance(error, Taken):
+                run.note_lapse()
             attempt.failure = TrialFailed(Fault.GENERATOR, f"the {device}: {error}")
 
 

@@ -140,6 +140,8 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
     if attempt.failure:
         check_server(attempt, reply)
         raise attempt.failure
+    if run.progress.aside and sensor.turn.sharing > 1:
+        raise TrialFailed(Fault.GENERATOR, "the sensor answered too late to rule out the next one's traffic")
     return measure(run, workload, attempt, reply)
 
 

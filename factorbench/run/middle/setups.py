@@ -13,8 +13,10 @@ from factorbench.run.state import Current, SensorRun
 from factorbench.settings.base import Parameter
 
 
-def begin(run: SensorRun, slot: int) -> None:
-    if purpose := run.progress.queue[slot]:
+def begin(run: SensorRun) -> None:
+    """A sensor that has sat slots out goes on where it was, so its set-ups keep their order."""
+    run.end_setup()
+    if run.progress.queue and not run.awaits_recovery and (purpose := run.progress.queue.pop(0)):
         run.progress.current = Current(purpose, dict(purpose.setup.levels))
         run.progress.pace.began = time.time()
 
@@ -53,6 +55,8 @@ def reboot_and_apply(run: SensorRun, shell: Shell) -> None:
     for index, setting in enumerate(settings):
         request.add("read_setting", f"booted.{index}", setting.kind, setting.key)
     reply = _apply(run, shell, request)
+    if reply["boot_id"] != boot_id:
+        raise Lost("it rebooted")
     found = {setting.key or setting.kind: reply[f"booted.{index}"] for index, setting in enumerate(settings)}
     with sensor.writing():
         sensor.folder.boots_table.append(

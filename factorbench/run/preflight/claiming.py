@@ -1,9 +1,10 @@
 """Take each device for the run, and check that it has the experiment's settings."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 
-from factorbench.device import leases, owner
+from factorbench.device import leases, owner, watchdog
 from factorbench.device.agent import Lease, Reply, Request, Shell, ask
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.baselines import to_read
@@ -134,6 +135,8 @@ def _needs_root(sensor: Sensor) -> bool:
 
 def _take(run: SensorRun, shell: Shell, device: Device, lease: Lease, probed: Reply) -> None:
     sensor, what = run.sensor, leases.title(device, lease)
+    # One that is taken again keeps the length that the schedule gave it.
+    lease = replace(lease, seconds=sensor.leases.get(device, lease).seconds)
     leases.clear_other_home(shell, lease, probed, what, sensor.silence_s)
     reply = leases.claim(shell, lease, probed, what, sensor.silence_s)
     run.sensor = replace(sensor, leases={**sensor.leases, device: lease})
@@ -145,6 +148,21 @@ def _take(run: SensorRun, shell: Shell, device: Device, lease: Lease, probed: Re
         raise FactorbenchError(f"an earlier run left {what} changed by {min(foreign)}, which this one does not use.")
     if "restored" in reply:
         run.journal.note(f"An earlier run had left settings changed on {what}. They were put back first.")
+    watchdog.arm(
+        shell, lease, _locks(sensor, device, lease), sensor.experiment.recovery.restore_after, sensor.silence_s
+    )
+    run.progress.lapsed, run.progress.heard = False, time.time()
+
+
+def _locks(sensor: Sensor, device: Device, lease: Lease) -> list[watchdog.Lock]:
+    """Sensors may hold one control at one value. On a generator or a router they take turns."""
+    own = f"sensor {sensor.name}" if device == "sensor" else "turns"
+    locks = [watchdog.Lock("lease", lease.folder, "the sensor", own)]
+    for change, setting in _all_settings(sensor, device):
+        share = f"control {setting.value}" if isinstance(change, Control) and device == "sensor" else own
+        if not setting.parameter.workload_file:
+            locks.append(watchdog.Lock(setting.kind, setting.key, f"'{change.label}'", share))
+    return list(dict.fromkeys(locks))
 
 
 def _check_settings(run: SensorRun, shell: Shell, device: Device, *, namespace: bool) -> None:

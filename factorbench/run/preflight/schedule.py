@@ -54,9 +54,11 @@ def _shared_part(sensor: Sensor, sensors: Sequence[Sensor]) -> tuple[str, ...]:
         return ("sensor", sensor.name)
     for device in ("router", "generator"):
         lease = sensor.leases.get(device)
-        if lease and any(_varies_whole_device(s, device) and s.leases[device].host == lease.host for s in sensors):
-            return (device, lease.host)
-    return ("port", sensor.leases["generator"].host, sensor.generator.port.interface)
+        if lease and any(
+            _varies_whole_device(s, device) and s.leases[device].machine == lease.machine for s in sensors
+        ):
+            return (device, lease.machine)
+    return ("port", sensor.leases["generator"].machine, sensor.generator.port.interface)
 
 
 def _varies_whole_device(sensor: Sensor, device: str) -> bool:

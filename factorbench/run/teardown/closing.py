@@ -1,4 +1,4 @@
-"""After a fault, and after the last trial: get a sensor back, put every device back, and report."""
+"""After the last trial, or a signal: put every device back, and report."""
 
 import subprocess
 import sys
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from factorbench.device import leases, owner
-from factorbench.device.agent import Lost, Request, Shell, Taken, ask
+from factorbench.device.agent import Lost, Request, Shell, Taken
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device
 from factorbench.jobs import TrialFailed
@@ -16,25 +16,7 @@ from factorbench.run.middle import reboots
 from factorbench.run.state import SensorRun
 
 _RESTORE_LATER = "Run playbooks/restore.yml once it is back; the next run does that too."
-
-
-def recover(run: SensorRun, shell: Shell, *, last_chance: bool) -> None:
-    """Before a power cycle the wait is short, and a sensor that stays away is not yet set aside."""
-    sensor, progress, what = run.sensor, run.progress, run.progress.lost
-    try:
-        wait = sensor.experiment.recovery.wait
-        reboots.await_device(sensor, shell, wait=wait if last_chance else min(wait, sensor.silence_s))
-        reboots.await_boot(sensor, shell)
-        ask(shell, sensor.lease, Request(sensor.lease, with_interface=False).add("clear_trial"), sensor.silence_s)
-    except (Lost, TrialFailed) as error:
-        if last_chance:
-            run.put_aside(f"{what}; {error.args[-1]}")
-            progress.lost = what
-        else:
-            run.journal.note(f"At trial {progress.trials} {what}. The power cycle was run.")
-    else:
-        run.journal.note(f"At trial {progress.trials} {what}. It came back.")
-        progress.lost = None
+_LAST_CALL_S = 10
 
 
 def release(run: SensorRun, shell: Shell, device: Device) -> None:
@@ -44,20 +26,33 @@ def release(run: SensorRun, shell: Shell, device: Device) -> None:
     what = leases.title(device, lease)
     try:
         # It may have been away for hours. This finds out sooner than a request that is given time to restore.
-        if progress.set_aside:
-            leases.probe(shell, "sensor", sensor.silence_s)
-        if device == "sensor" and reboots.needs_reboot(sensor) and progress.pace.began:
-            request = Request(lease, with_interface=False).add("allow_reboot").add("restore_settings")
-            reboots.call_through_reboot(sensor, shell, request)
-            reboots.reboot(sensor, shell)
-        reply = leases.leave(shell, lease, sensor.silence_s)
+        if progress.set_aside or not progress.done:
+            is_lost = progress.lost and device == "sensor"
+            leases.probe(shell, "sensor", min(sensor.silence_s, _LAST_CALL_S) if is_lost else sensor.silence_s)
+        try:
+            if device == "sensor" and reboots.needs_reboot(sensor) and progress.pace.began:
+                request = Request().add("resume", lease.folder, lease.owner, lease.seconds)
+                reboots.call_through_reboot(sensor, shell, request.add("allow_reboot").add("restore_settings"))
+                reboots.reboot(sensor, shell)
+            reply = leases.leave(shell, lease, sensor.silence_s)
+        except Taken:
+            # A sensor that shares the port gave it up, or it has put itself back.
+            reply = leases.leave_lapsed(shell, lease, what, sensor.silence_s)
     except Taken:
-        # A sensor that shares the port gave it up, or another run restored it.
         return
     except (Lost, TrialFailed, FactorbenchError) as error:
         progress.troubles.append(f"{what} could not be put back: {error.args[-1].rstrip('.')}. {_RESTORE_LATER}")
     else:
         progress.troubles += leases.unrestored(reply, what)
+
+
+def finish_stopped(runs: Sequence[SensorRun]) -> None:
+    """After a signal. Raises, to say how the devices are."""
+    with suppress(OSError):
+        owner.unlock_folder(runs[0].sensor.folder.path.parents[1])
+    troubles = [run.sensor.public(trouble) for run in runs for trouble in run.progress.troubles]
+    said = dict.fromkeys(troubles or ["Every device is as it was found."])
+    raise FactorbenchError("\n".join([*said, "The same command resumes the run."]))
 
 
 def finish(runs: Sequence[SensorRun], lines: list[str]) -> None:

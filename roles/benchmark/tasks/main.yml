@@ -14,9 +14,18 @@
     - name: Resume the unfinished run, or start a new one
       factorbench.bench.open_run:
       run_once: true
+      register: __benchmark_run
 
 - name: Run the experiment
   block:
+    - name: Start the heartbeat, and catch signals
+      factorbench.bench.keep_alive:
+        hosts: "{{ __benchmark_run.hosts }}"
+      become: true
+      run_once: true
+      delegate_to: "{{ item }}"
+      loop: "{{ __benchmark_run.hosts }}"
+
     - name: Take the devices
       ansible.builtin.import_tasks: claim.yml
 

@@ -1,13 +1,7 @@
 ---
-# Cutting the power can damage a file system, so a sensor first gets the chance to come back by itself.
-- name: recover | Wait for the sensor
-  factorbench.bench.recover:
-    last_chance: "{{ __benchmark_experiment.power_cycle | length == 0 }}"
-  become: true
-  register: __benchmark_recovery
-
+# Cutting the power can damage a file system, so a lost sensor has had the chance to come back by itself.
 - name: recover | Run the user's power cycle
-  when: __benchmark_recovery.lost
+  when: __benchmark_step.needs_power
   timeout: "{{ __benchmark_experiment.task_timeout }}"
   ignore_unreachable: true
   block:
@@ -21,5 +15,10 @@
 
 - name: recover | Wait for the sensor, or set it aside
   factorbench.bench.recover:
-    last_chance: true
+    power_cycled: "{{ __benchmark_step.needs_power }}"
   become: true
+  register: __benchmark_recovery
+
+- name: recover | Take again the devices that have put themselves back
+  ansible.builtin.include_tasks: claim_devices.yml
+  when: __benchmark_recovery.lapsed

@@ -10,6 +10,12 @@
   loop_control:
     loop_var: __benchmark_setting
 
+- name: release | End the meter's polling
+  factorbench.bench.meter:
+    closing: true
+  delegate_to: "{{ __benchmark_experiment.meter }}"
+  when: __benchmark_schedule.metered | default(false)
+
 - name: release | Put back, check and unlock the sensor
   factorbench.bench.release:
   become: true

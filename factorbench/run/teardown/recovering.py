@@ -1,0 +1,33 @@
+"""Wait for a lost sensor, and end what its last trial left running."""
+
+from factorbench.device.agent import Lost, Request, Shell, Taken, ask
+from factorbench.device.leases import RESTORE_S
+from factorbench.jobs import TrialFailed
+from factorbench.run.middle import reboots
+from factorbench.run.state import SensorRun
+
+
+def recover(run: SensorRun, shell: Shell, *, power_cycled: bool) -> None:
+    """Before a power cycle the wait is short, and a sensor that stays away is not yet set aside."""
+    sensor, progress, what = run.sensor, run.progress, run.progress.lost
+    lease, recovery = sensor.lease, sensor.experiment.recovery
+    last_chance = power_cycled or not recovery.power_cycle
+    progress.needs_power = False
+    try:
+        reboots.await_device(sensor, shell, wait=recovery.wait if last_chance else min(recovery.wait, sensor.silence_s))
+        resume = Request().add("resume", lease.folder, lease.owner, lease.seconds)
+        ask(shell, lease, resume, sensor.silence_s + RESTORE_S)
+        reboots.await_boot(sensor, shell)
+    except Taken:
+        if not run.note_lapse():
+            raise
+    except (Lost, TrialFailed) as error:
+        if last_chance:
+            run.put_aside(f"{what}; {error.args[-1]}")
+            progress.lost = what
+        else:
+            progress.needs_power = True
+            run.journal.note(f"At trial {progress.trials} {what}. The power cycle was run.")
+        return
+    run.journal.note(f"At trial {progress.trials} {what}. It came back.")
+    progress.lost = None
