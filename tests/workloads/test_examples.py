@@ -17,6 +17,7 @@ from factorbench.workloads.base import Site
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 NAMES = ("interface", "capture", "suricata", "sniffers", "flow-memory", "inference", "own-workload")
+NAMES += ("nginx", "softflowd")
 GROUPS = {"lab": ["lab", "virtual"], "rpi": ["rpi"], "jetson": ["jetson"]}
 
 
