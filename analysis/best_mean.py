@@ -38,8 +38,10 @@ class Model(Optimiser):
     _SPREAD = 11
     _LOUD = 6.0
     """In noise deviations. With a gain this large the task is to find more; with a smaller one, to be sure of it."""
-    _CLARITY_IF_ERRATIC = 2.0
+    _CLARITY_IF_ERRATIC = 2.4
     _CHALLENGE_AFTER_ROUND = 3
+    _LOOK_FURTHER_FROM = 48
+    """Set-ups. By then the nearest peak is climbed, and more of them there would only measure it again."""
 
     @cached_property
     def _estimates(self) -> Estimates:
@@ -54,6 +56,11 @@ class Model(Optimiser):
     def _loud(self) -> bool:
         return least_change.clarity(self._estimates, self._estimates.best) > self._LOUD
 
+    @property
+    def _climbing(self) -> bool:
+        """Whether every set-up is still needed to reach the nearest peak."""
+        return self._loud and len(self._estimates.measured) < self._LOOK_FURTHER_FROM
+
     def candidate(self) -> Levels:
         estimates, point = self._estimates, self._incumbent
         if bound.rounds_since_reached(estimates, point) is not None:
@@ -64,7 +71,9 @@ class Model(Optimiser):
 
     def clarity(self) -> float:
         clarity = least_change.clarity(self._estimates, self._incumbent)
-        return min(clarity, self._CLARITY_IF_ERRATIC) if self._estimates.model.erratic else clarity
+        model = self._estimates.model
+        erratic = model.erratic or (len(model.strays) and not (self._climbing or (self._loud and model.rough)))
+        return min(clarity, self._CLARITY_IF_ERRATIC) if erratic else clarity
 
     def propose(self, count: int, most: int) -> Sequence[Proposal]:
         estimates, incumbent, number = self._estimates, self._incumbent, self.trials[-1].round
@@ -79,6 +88,8 @@ class Model(Optimiser):
 
         picks = [(incumbent, "the best settings so far")] if count >= self.OPENS_WITH_CANDIDATE_FROM else []
         picks += [(point, "too good to trust at once") for point in proposals.surprises(estimates)[: count // 4]]
+        if not (spreading or at_bound or self._climbing):
+            picks += [(point, "every gain is judged by the baseline") for point in proposals.unsure_baseline(estimates)]
         if at_bound:
             picks += [
                 (p, "less change may do as well") for p in bound.retreats(estimates, incumbent, count - len(picks))
@@ -89,9 +100,11 @@ class Model(Optimiser):
             again = BestMeans.of(estimates).worth_repeating(incumbent, last_round=most <= count)
             picks += [(p, "one of the best means, again") for p in again[: count - len(picks)]]
 
-        rules = proposals.TO_FIND_MORE if self._loud and most > count else proposals.TO_BE_SURE
+        rules: Sequence[str] = proposals.TO_BE_SURE
+        if self._loud and most > count:
+            rules = proposals.TO_FIND_MORE if self._climbing else proposals.TO_LOOK_FURTHER
         chosen = list(proposals.informative(estimates, [point for point, _ in picks], count - len(picks), rules, rng))
-        if not self._loud and number >= self._CHALLENGE_AFTER_ROUND:
+        if rules == proposals.TO_BE_SURE and not self._climbing and number >= self._CHALLENGE_AFTER_ROUND:
             chosen = proposals.challenged(estimates, chosen, least_change.doubtful(estimates), rng)
         return [Proposal(estimates.space.levels(point), why) for point, why in (*picks, *chosen)]
 

@@ -95,11 +95,43 @@ def _options(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
     return rows, 100 * np.exp(logs), "minimize"
 
 
+def _queue(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
+    """Latency of workers that take requests in batches: more of either serves more, at a cost in locks or waiting."""
+    rows, x = _grid(rng, int(rng.integers(3, 6)))
+    workers, batch = 1 + 7 * x[:, 0], 1 + 31 * x[:, 1] ** 2
+    service = (1 + rng.uniform(1, 4) / batch) * (1 + rng.uniform(0.01, 0.05) * workers**2) * (1.3 - 0.3 * x[:, 2])
+    busy = np.minimum(rng.uniform(0.5, 1.2) * service / workers, 0.95)
+    return rows, service / (1 - busy) + rng.uniform(0.05, 0.3) * batch, "minimize"
+
+
+def _modes(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
+    """The first factor picks one of two modes, and each mode has its own peak, in two factors of its own choice."""
+    rows, x = _grid(rng, int(rng.integers(4, 6)))
+    peaks = [
+        height
+        * np.exp(-4 * ((x[:, 1 + rng.choice(x.shape[1] - 1, 2, replace=False)] - rng.random(2)) ** 2).sum(axis=1))
+        for height in rng.uniform(0.6, 1.5, 2)
+    ]
+    return rows, 1000 * (1 + np.where(x[:, 0] < rng.uniform(0.3, 0.7), *peaks)), "maximize"
+
+
+def _waves(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
+    """Several hills: a sum of waves, each across two factors."""
+    rows, x = _grid(rng, int(rng.integers(3, 6)))
+    waves = [x[:, rng.choice(x.shape[1], 2, replace=False)] @ rng.normal(0, 3, 2) for _ in range(6)]
+    return rows, 1000 * np.exp(rng.normal(0, 0.15, 6) @ np.cos(waves + rng.uniform(0, 2 * np.pi, (6, 1)))), "maximize"
+
+
 FAMILIES: dict[str, Callable[[np.random.Generator], tuple[Floats, Floats, Goal]]] = {
     "pipeline": _pipeline,
     "ridge": _ridge,
     "options": _options,
+    "queue": _queue,
+    "modes": _modes,
+    "waves": _waves,
 }
+HELD_OUT = ("queue", "modes", "waves")
+"""Never run while the search was being developed. Whoever tunes on them should write others."""
 
 
 def simulated(family: str, seed: int) -> Landscape:

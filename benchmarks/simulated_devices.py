@@ -69,12 +69,12 @@ def device(kind: str, trouble: str, seed: int, gains: tuple[float, float]) -> De
     return Device(tuple(factors), goal, _shape(kind, switches, rng), best_gain, trouble, rng)
 
 
-def lone_factor(seed: int) -> tuple[Device, str]:
-    """A device on which one factor gains three times the noise and the others do nothing, and that factor's name."""
+def lone_factor(seed: int) -> Device:
+    """A device on which one factor gains three times the noise and the others do nothing."""
     rng = np.random.default_rng([seed, len(KINDS)])
     switches, place, curve = int(rng.integers(4)), int(rng.integers(_FACTORS)), _saturating(rng)
     factors = tuple(_switch(each) if each < switches else _knob(each, rng) for each in range(_FACTORS))
-    return Device(factors, "maximize", lambda x: curve(x[..., place]), 3 * NOISE, "clean", rng), factors[place].name
+    return Device(factors, "maximize", lambda x: curve(x[..., place]), 3 * NOISE, "clean", rng)
 
 
 @dataclass

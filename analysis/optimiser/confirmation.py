@@ -26,7 +26,7 @@ _RARE = 1 / 7
 _PAIRS_IF_DOUBTFUL = 10
 _CLEAR = 0.25
 """The share of the gain that the interval must vouch for, to stop sooner than that."""
-_STANDARD_ERRORS_NEEDED = 4.2
+_STANDARD_ERRORS_NEEDED = 5.0
 _ROUNDING = 1e-12
 
 

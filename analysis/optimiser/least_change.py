@@ -10,12 +10,16 @@ AS_GOOD = 0.01
 # In standard deviations of a change's estimated benefit.
 _BEYOND_DOUBT = 3.3
 _EVIDENCE = 2.6
-_EVIDENCE_IF_LARGE = 1.4
-_EVIDENCE_IF_STAKED = 0.5
+_EVIDENCE_IF_LARGE = 1.1
+_EVIDENCE_IF_STAKED = 0.2
 # As shares of the total gain.
 _MOST_TO_STAKE = 0.15
 _SLIGHT = 0.06
-_LARGE_IN_NOISE = 0.55
+_BULK = 0.7
+# In noise deviations.
+_LARGE_IN_NOISE = 0.4
+_CLEAR_IN_NOISE = 2.0
+_LUCKY_IN_NOISE = 0.8
 _HARDLY_MATTERS = 0.05
 """The variance of a factor's curve, as a share of the largest."""
 _SHORTEST_STEP = 0.12
@@ -87,8 +91,12 @@ def _without_idle_factors(estimates: Estimates, point: Points) -> Points:
         loss, doubt = _losses(estimates, point)
         # Thin evidence is no evidence of idleness. Much of the gain should not be staked on it.
         share = _shares(estimates, point, loss)
-        large = (share > _SLIGHT) & (loss > _LARGE_IN_NOISE * np.sqrt(estimates.model.noise))
+        size = loss / np.sqrt(estimates.model.noise)
+        large = (share > _SLIGHT) & (size > _LARGE_IN_NOISE)
         needed = np.select([share > _MOST_TO_STAKE, large], [_EVIDENCE_IF_STAKED, _EVIDENCE_IF_LARGE], _EVIDENCE)
+        if (np.isfinite(loss) & (share > _BULK) & (size > _CLEAR_IN_NOISE))[:-1].sum() == 1:
+            # Where one change is the gain, the luckiest level of a few idle factors can look like a second one.
+            needed[size < _LUCKY_IN_NOISE] = _EVIDENCE
         shown = (loss / doubt - needed)[:-1]
         if shown.min() >= 0:
             break

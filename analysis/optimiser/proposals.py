@@ -12,18 +12,26 @@ from factorbench.analysis.optimiser.estimates import Estimates
 _RANDOM = 200
 _SHORTLIST = 40
 _LEADERS = 6
+_BASELINE_SETUPS = 3
 _FAMILIAR = 0.7
 """How much of its worth a treatment loses by having been measured."""
 # As shares of the gain: the doubt about an unfamiliar treatment, and the price of changing one more factor.
 _ROUGHNESS = 0.25
 _CHARGE = 0.03
+# As shares of a factor's range: a step of all factors at once, and how far from all set-ups a region is unexplored.
+_STRIDE = 0.25
+_APART = 0.15
+_MATTERS = (0.15, 0.65)
+"""The size of a factor's effect, as a share of the largest, from which it counts at all and in full."""
 _QUANTILES = ndtri((np.arange(6) + 0.5) / 6) * 1.5
 
 _PROMISING = "the largest expected improvement"
 _NEIGHBOUR = "an unmeasured neighbour of one of the best means"
+_UNEXPLORED = "the most promising of the regions not yet measured"
 _DECISIVE = "most likely to change the advice"
 _CHALLENGING = "tests the changes whose worth is in doubt"
 TO_FIND_MORE = (_PROMISING, _NEIGHBOUR)
+TO_LOOK_FURTHER = (_UNEXPLORED, _PROMISING, _UNEXPLORED, _NEIGHBOUR)
 TO_BE_SURE = (_DECISIVE, _PROMISING, _DECISIVE)
 
 Pick = tuple[Points, str]
@@ -70,6 +78,13 @@ def surprises(estimates: Estimates) -> Points:
     return np.asarray(points[estimates.space.allows(points)])
 
 
+def unsure_baseline(estimates: Estimates) -> Points:
+    """The baseline, until it has set-ups enough to outvote a wild one, which would make every change look good."""
+    baseline = estimates.space.baseline[None]
+    setups = (estimates.points == baseline).all(axis=1).sum()
+    return np.asarray(baseline[estimates.space.allows(baseline) & (0 < setups < _BASELINE_SETUPS)])
+
+
 def informative(
     estimates: Estimates, taken: Sequence[Points], count: int, rules: Sequence[str], rng: np.random.Generator
 ) -> Iterator[Pick]:
@@ -102,7 +117,9 @@ def informative(
     near = shortlist(np.where(rng.integers(len(best), size=(_RANDOM, 1)) == np.arange(len(best)), anywhere, parents))
     wide = shortlist(np.where(rng.random(anywhere.shape) < rng.random((_RANDOM, 1)), anywhere, parents))
     returns = np.where(np.eye(len(best), dtype=bool), space.baseline, best)
-    points = np.vstack([*taken, near, wide, leaders, returns, space.baseline])
+    remote = _unexplored(estimates, space, leaders, rng) if _UNEXPLORED in rules else near[:0]
+    points = np.vstack([*taken, near, wide, remote, leaders, returns, space.baseline])
+    apart = _distances(estimates, points, model.data.points).min(axis=1)
     allowed, covariance = space.allows(points), model.covariance(points)
     costs = np.where(allowed, estimates.priced(points), 1e9)
     likeness, between = model.likeness(points, model.data.points).max(axis=1), model.likeness(points, points)
@@ -115,6 +132,10 @@ def informative(
             if rule == _NEIGHBOUR and not (is_near & (likeness < 1)).any():
                 rule = _DECISIVE
             worths = worth(costs, variance, likeness)
+            if rule == _UNEXPLORED and (unexplored := allowed & (apart >= _APART)).any():
+                worths = np.where(unexplored, np.sqrt(variance) - costs, -np.inf)
+            elif rule == _UNEXPLORED:
+                rule = _PROMISING
             if rule == _DECISIVE:
                 # The knowledge gradient: how much better the advice is expected to be after this one set-up.
                 shifts = covariance / np.sqrt(variance + model.noise)
@@ -123,7 +144,31 @@ def informative(
             pick = int(np.where(is_near & (likeness < 1) if rule == _NEIGHBOUR else allowed, worths, -np.inf).argmax())
             yield points[pick], rule
         likeness = np.maximum(likeness, between[pick])
+        apart = np.minimum(apart, _distances(estimates, points, points[pick, None])[:, 0])
         covariance = covariance - np.outer(covariance[pick], covariance[pick]) / (variance[pick] + model.noise)
+
+
+def _unexplored(estimates: Estimates, space: Space, leaders: Points, rng: np.random.Generator) -> Points:
+    """The most hopeful treatments that are like no measured one, a stride of all factors at once from the leaders.
+
+    Where the slowest of several stages sets the pace, every single change does harm, and only a joint one helps.
+    """
+    sizes = np.array([len(axis.levels) for axis in space.axes])
+    starts = leaders[rng.integers(len(leaders), size=2 * _RANDOM)]
+    strides = np.clip(np.rint(starts + rng.normal(0, _STRIDE, starts.shape) * sizes), 0, sizes - 1).astype(np.int64)
+    points = strides[space.allows(strides)]
+    points = points[_distances(estimates, points, estimates.model.data.points).min(axis=1) >= _APART]
+    mean, variance = estimates.model.predict(points)
+    return np.asarray(points[np.argsort(mean + estimates.breach_price(points) - np.sqrt(variance))[:_SHORTLIST]])
+
+
+def _distances(estimates: Estimates, left: Points, right: Points) -> Floats:
+    """In the factor that parts two treatments most. One that hardly matters parts nothing, whatever its levels."""
+    weights = np.interp(np.sqrt(estimates.model.sizes / estimates.model.sizes.max()), _MATTERS, (0, 1))
+    apart = np.zeros((len(left), len(right)))
+    for place, axis in enumerate(estimates.space.axes):
+        apart = np.maximum(apart, weights[place] * axis.distances[:, right[:, place]][left[:, place]])
+    return apart
 
 
 def challenged(estimates: Estimates, picks: Sequence[Pick], doubtful: Points, rng: np.random.Generator) -> list[Pick]:

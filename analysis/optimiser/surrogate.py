@@ -139,10 +139,15 @@ class Surrogate:
         return bool(np.exp(self.parameters[-4]) > 0.7 * self.noise)
 
     @property
+    def strays(self) -> Points:
+        """The set-ups whose values lie over five noise deviations from what all the others predict."""
+        return np.asarray(self.data.points[self.wild > 25 * self.noise])
+
+    @property
     def erratic(self) -> bool:
         """Whether a treatment gave both usual values and a wild one: that is the device's doing, not the fit's."""
         usual = {row.tobytes() for row in self.data.points[self.wild == 0]}
-        return any(row.tobytes() in usual for row in self.data.points[self.wild > 25 * self.noise])
+        return any(row.tobytes() in usual for row in self.strays)
 
     def levelled(self, values: Floats, boards: Points) -> Floats:
         """The values that a pool's average board would have given."""
