@@ -10,6 +10,7 @@ and where they are needed:
 
     can_KIND KEY VALUE          fail with the reason, before the first trial, if it cannot be set
     shared_KIND KEY             succeed if a network namespace shares it with its host
+    files_KIND KEY              set `files` to those that it writes, so that other runs are locked out of them
     show_KIND KEY               print what `holds` is given, in place of get_KIND
     keep_KIND KEY FILE          save what get_KIND's text leaves out of the original
     put_back_KIND KEY FILE      restore it from there

@@ -98,8 +98,10 @@ def with_response(run: SensorRun, metrics: dict[str, float]) -> Result:
     for place, name in (used | {f"limits.{name}": name for name in limits if name != response.column}).items():
         if name is None or name in metrics:
             continue
+        # A command that printed NaN or null under that name has spelt it right.
+        is_printed = run.attempt and f'"{name}"' in run.attempt.texts.get("workload", "")
         # Said once: if that trial's levels are the cause, the run could otherwise never get past them.
-        if not run.journal.status().get("names_doubted") and not has_result(run.sensor):
+        if not is_printed and not run.journal.status().get("names_doubted") and not has_result(run.sensor):
             run.journal.update_status(names_doubted=True)
             raise FactorbenchError(
                 f"{place}: the first trial gave no number for '{name}'. {suggestion(name, metrics)} "

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from factorbench.analysis.allowance import FREE_PER_SETUP
 from factorbench.analysis.rate_search import Outcome, Probe, Rate, Search, next_probe
+from factorbench.analysis.recorded import BLAMELESS_FAULTS
 from factorbench.analysis.study import Levels
 from factorbench.analysis.verdict import Verdict
 from factorbench.errors import FactorbenchError
@@ -34,9 +36,13 @@ def _rows(sensor: Sensor, label: str) -> list[dict[str, str]]:
 def _next_step(sensor: Sensor, label: str, levels: Levels) -> Probe | Rate:
     search = search_of(sensor, sensor.effective.traffic_at(levels))
     # Only the final searches spend trials on the safe rate.
-    return next_probe(
-        replace(search, repeats=not label.startswith("trial ")), list(map(_outcome, _rows(sensor, label)))
-    )
+    search = replace(search, repeats=not label.startswith("trial "))
+    outcomes, forgiven = [], 0
+    for row in _rows(sensor, label):
+        # Each probe has the allowance of a set-up.
+        forgiven = forgiven + 1 if row.get("fault") in BLAMELESS_FAULTS else 0
+        outcomes += [] if 0 < forgiven <= FREE_PER_SETUP else [_outcome(row)]
+    return next_probe(search, outcomes)
 
 
 def _outcome(row: dict[str, str]) -> Outcome:
@@ -79,7 +85,10 @@ class _Searching(Purpose):
         row = {"search": label, "trial": len(_rows(sensor, label)) + 1, "pps": probe.pps, "seconds": probe.seconds}
         row |= status_of(sensor, result)
         row |= {name: value for name, value in metrics.items() if name not in row}
-        sensor.folder.search_table.append(row | {"setup": self.setup.number, **run.progress.pace.timing()})
+        fault = result.fault if isinstance(result, TrialFailed) else ""
+        sensor.folder.search_table.append(
+            row | {"setup": self.setup.number, "fault": fault, **run.progress.pace.timing()}
+        )
         found = f"failed: {row['reason']}" if row["reason"] else f"loss_pct {metrics['loss_pct']:.4g}"
         backlog = f", busy {metrics['drain_s']:g} s after" if metrics.get("drain_s") else ""
         run.journal.say(f"rate search, {label}  {probe.pps:,.0f} pps for {probe.seconds:g} s  {found}{backlog}")
@@ -101,7 +110,8 @@ class SearchedTrials(_Searching):
         run.progress.pace.began = datetime.fromisoformat(rows[0]["started"]).timestamp()
         if rate.lower_pps is None:
             reasons = [row["reason"] for row in rows if row["reason"]]
-            record_trial(run, TrialFailed(Fault.WORKLOAD, " ".join([rate.explanation, *reasons[-1:]])))
+            fault = Fault(rows[-1].get("fault") or Fault.WORKLOAD)
+            record_trial(run, TrialFailed(fault, " ".join([rate.explanation, *reasons[-1:]])))
             return
         if rate.upper_pps is None:
             run.journal.note(f"Some rates are only 'at least', with no max_pps_upper: the {rate.limit} was the limit.")
