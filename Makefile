@@ -1,4 +1,4 @@
-# make setup | demo [EXAMPLE=name] | lint | check | test | test-long | test-vm | reference | lock
+# make setup | demo [EXAMPLE=name] | lint | check | test | test-long | test-vm | test-alerts | reference | lock
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -7,16 +7,21 @@ INSTALL := scripts/install_packages.bash
 # Debian packages. The heavy ones are installed only for the example or the tests that need them.
 BASE := ethtool iproute2 openssh-client openssh-server procps python3 python3-venv tcpdump tcpreplay
 GUEST := e2fsprogs mmdebstrap netcat-openbsd qemu-system-x86 qemu-utils
+FOR_alerts := curl rsyslog rsyslog-elasticsearch suricata
 FOR_dropper := iperf3 nftables
 FOR_flow-memory := suricata
 FOR_frame-sizes := wireshark-common
 FOR_interface := $(GUEST)
 FOR_nginx := nginx-light wrk
+FOR_rules := suricata
 FOR_sniffers := iperf3 python3-dpkt python3-scapy tshark
 FOR_softflowd := softflowd
 FOR_suricata := suricata
 FOR_LINT := git shellcheck
-FOR_TESTS := $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf netcat-openbsd sudo sysstat
+FOR_TESTS := $(FOR_alerts) $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf netcat-openbsd sudo sysstat
+
+# The lab's search index, which Debian lacks. The folder is factorbench.lab.search_index.PREFIX.
+OPENSEARCH := /var/cache/factorbench/opensearch/bin/opensearch
 
 # These tests measure packet rates or CPU time, or count what the machine holds, so nothing runs beside them.
 ALONE := tests/lab tests/run/test_lab_run.py tests/sampler tests/traffic tests/workloads
@@ -27,7 +32,7 @@ FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- 
 # ansible-lint and the tests look for ansible-playbook on the PATH.
 IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 
-.PHONY: setup packages demo lint check test test-long test-vm reference lock
+.PHONY: setup packages demo lint check test test-long test-vm test-alerts reference lock
 .NOTPARALLEL:
 
 setup: packages .venv/factorbench.stamp
@@ -46,7 +51,11 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation --editable .
 	@touch $@
 
-demo: setup
+$(OPENSEARCH):
+	@command -v micromamba >/dev/null || { echo "OpenSearch comes from conda-forge. Install micromamba first." >&2; exit 1; }
+	micromamba create --quiet --yes --prefix $(@:/bin/opensearch=) --override-channels --channel conda-forge opensearch=3.5.0
+
+demo: setup $(if $(filter alerts,$(EXAMPLE)),$(OPENSEARCH))
 	@$(INSTALL) $(BASE) $(FOR_$(EXAMPLE))
 	$(BIN)/factorbench demo $(if $(EXAMPLE),--example $(EXAMPLE))
 
@@ -76,6 +85,10 @@ test-long: setup
 test-vm: setup
 	@$(INSTALL) $(GUEST) iperf3
 	$(IN_VENV) pytest -m vm
+
+test-alerts: setup $(OPENSEARCH)
+	@$(INSTALL) $(FOR_alerts)
+	$(IN_VENV) pytest -m opensearch
 
 reference: setup
 	$(BIN)/python -P -m factorbench.experiment.reference >docs/reference.md

@@ -33,6 +33,8 @@ class Search:
     max_trials: int
     repeats: bool = False
     """Once the bounds are found, spend more trials on `safe_pps`."""
+    whole: bool = False
+    """Only whole numbers can be tried, as when a count of rules stands for the rate."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,10 @@ class Rate:
     settled: bool = True
     """False when the trials ran out first."""
 
+    @property
+    def bounds(self) -> tuple[float | None, float | None, float | None]:
+        return self.lower_pps, self.upper_pps, self.safe_pps
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -111,8 +117,9 @@ def next_probe(search: Search, outcomes: Sequence[Outcome]) -> Probe | Rate:
     # A repeat that loses packets must not open the bounds again.
     for bounded in range(0 if search.repeats else len(outcomes), len(outcomes) + 1):
         if isinstance(step := _next_bound(search, outcomes[:bounded]), Rate):
-            return _with_safe_rate(search, step, outcomes) if step.lower_pps else step
-    return step
+            step = _with_safe_rate(search, step, outcomes) if step.lower_pps else step
+            break
+    return replace(step, pps=round(step.pps)) if search.whole and isinstance(step, Probe) else step
 
 
 def _with_safe_rate(search: Search, rate: Rate, outcomes: Sequence[Outcome]) -> Probe | Rate:
@@ -171,7 +178,8 @@ def _wanted(search: Search, readings: Sequence[_Reading], bracket: _Bracket) -> 
         # Asking for the top rate again, not for what the generator reached, gives it a second chance too.
         done = any(r.long and r.held and r.outcome.pps == search.max_pps for r in readings)
         return None if done else Probe(search.max_pps, long_s)
-    narrow = upper.pps <= max(search.min_pps, lower.pps * (1 + search.width_pct / 100) if lower else 0)
+    reach = max(lower.pps * (1 + search.width_pct / 100), lower.pps + search.whole) if lower else 0
+    narrow = upper.pps <= max(search.min_pps, reach)
     surprising = any(r.held and r.pps >= upper.pps for r in readings)
     if bracket.losses_at_upper < 2 and (narrow or surprising):
         return Probe(upper.pps, upper.outcome.seconds)
@@ -236,7 +244,7 @@ def _answer(search: Search, outcomes: Sequence[Outcome], bracket: _Bracket, fini
         if upper.pps > search.min_pps:
             explanation = f"No rate: the {trials} trials ran out before one was held. Raise rate_search.max_trials."
             return Rate(None, upper.pps, "device", False, trials, explanation, settled=False)
-        explanation = f"No rate is held: even at {upper.pps:,.0f} pps {_symptom(search, upper.outcome)}."
+        explanation = f"No rate is held: even at {upper.pps:,.0f} pps {symptom(search, upper.outcome)}."
         return Rate(0.0, upper.pps, "device", False, trials, explanation)
     offered = lower.outcome.offered_pps or lower.pps
     pps = offered if offered < 0.99 * lower.pps else lower.pps
@@ -244,7 +252,7 @@ def _answer(search: Search, outcomes: Sequence[Outcome], bracket: _Bracket, fini
     held = f"{pps:,.0f} pps with {allowance} for {lower.outcome.seconds:g} s"
     limit: Literal["device", "generator", "line"]
     if upper:
-        limit, explanation = "device", f"Holds {held}; at {upper.pps:,.0f} pps {_symptom(search, upper.outcome)}."
+        limit, explanation = "device", f"Holds {held}; at {upper.pps:,.0f} pps {symptom(search, upper.outcome)}."
     elif lower.pps < search.max_pps:
         limit = "generator"
         explanation = f"Holds at least {held}: asked for {search.max_pps:,.0f} pps, the generator could send no more."
@@ -256,7 +264,7 @@ def _answer(search: Search, outcomes: Sequence[Outcome], bracket: _Bracket, fini
     return Rate(pps, upper.pps if upper else None, limit, lower.long, trials, explanation, settled=finished)
 
 
-def _symptom(search: Search, outcome: Outcome) -> str:
+def symptom(search: Search, outcome: Outcome) -> str:
     if outcome.loss_pct is not None and outcome.loss_pct > search.loss_pct:
         return f"it lost {outcome.loss_pct:.3g}%"
     return f"only its buffer kept up, and took {outcome.drain_s:.2f} s to empty"

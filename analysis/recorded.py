@@ -9,7 +9,7 @@ from factorbench.errors import FactorbenchError
 
 LEADING_COLUMNS = ("trial", "round", "block", "code", "status", "reason")
 TRAILING_COLUMNS = ("setup", "phase", "fault", "started", "wall_s", "planned")
-BLAMELESS_FAULTS = ("sampler", "generator", "disk")
+BLAMELESS_FAULTS = ("sampler", "generator", "disk", "index")
 """What the levels under trial cannot cause."""
 
 

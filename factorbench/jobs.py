@@ -34,11 +34,12 @@ class Fault(StrEnum):
     SAMPLER = "sampler"
     GENERATOR = "generator"
     DISK = "disk"
+    INDEX = "index"
 
     @property
     def blameless(self) -> bool:
         """Whether the levels under trial cannot be the cause."""
-        return self in (Fault.SAMPLER, Fault.GENERATOR, Fault.DISK)
+        return self in (Fault.SAMPLER, Fault.GENERATOR, Fault.DISK, Fault.INDEX)
 
 
 class TrialFailed(Exception):

@@ -1,6 +1,7 @@
 """The metrics that a trial can have, and the packet ledger."""
 
 SEARCHED_METRIC = "max_pps"
+RULES_METRIC = "max_rules"
 LEDGER = {
     "sent": "packets that the generator sent",
     "processed": "packets that the workload handled; with no workload, that the kernel took in",
@@ -24,6 +25,8 @@ LEDGER = {
     "drain_s": "seconds that the workload stayed busy after the last packet",
     SEARCHED_METRIC: "the highest rate found to hold, in packets per second; as the response, each trial is a search",
     "max_pps_upper": "the lowest rate found not to hold; empty when the generator or the line was the limit",
+    RULES_METRIC: "the most Suricata rules found to hold the rate; as the response, each trial is a search",
+    "max_rules_upper": "the fewest rules found not to hold it; empty when all were held",
 }
 ROUTER = {
     "router_packets": "packets that reached the dropper",
@@ -32,5 +35,5 @@ ROUTER = {
 }
 BEST_POSSIBLE = dict.fromkeys(
     ("loss_pct", "nic_drops", "nic_drops_pct", "nic_drops_per_s", "kernel_drops", "kernel_drops_per_s"), 0.0
-) | {"sustained_loss_pct": 0.0, "missed_alerts": 0.0, "retransmits": 0.0}
+) | {"sustained_loss_pct": 0.0, "missed_alerts": 0.0, "alerts_lost_pct": 0.0, "retransmits": 0.0}
 """The floor of each metric that has one."""

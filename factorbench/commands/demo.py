@@ -21,7 +21,7 @@ from factorbench.commands.invocation import (
 )
 from factorbench.commands.playbooks import interrupt_on_any_stop_signal, play
 from factorbench.errors import FactorbenchError
-from factorbench.lab import inventory, programs
+from factorbench.lab import inventory, programs, search_index
 from factorbench.lab.layout import Layout
 
 if TYPE_CHECKING:
@@ -56,11 +56,18 @@ def demo(example: str | None, results_dir: Path | None, **options: Any) -> None:
                 f"Copy it with `factorbench init DIR{f' --example {example}' if example else ''}` and run it on one."
             )
     programs.require_root("up")
+    pipeline = getattr(experiment.workload, "pipeline", None)
+    if needs_index := bool(pipeline and pipeline.url == search_index.URL):
+        search_index.require()
     interrupt_on_any_stop_signal()
     guest = needs_guest(experiment)
     click.echo(f"Building the lab {name}" + (", with a QEMU guest. That takes some minutes." if guest else "."))
     try:
-        invocation = replace(invocation, inventories=(str(lab.up(router=routed, vm=guest, name=name).inventory),))
+        built = lab.up(router=routed, vm=guest, name=name)
+        invocation = replace(invocation, inventories=(str(built.inventory),))
+        if needs_index:
+            click.echo("Starting OpenSearch in it.")
+            search_index.start(built.layout)
         # The sniffers' libraries go into an environment on each sensor. Other programs are the control host's own.
         status = play("prepare", invocation) if experiment.workload.type == "sniffer" else 0
         status = status or play("benchmark", invocation)
@@ -74,7 +81,8 @@ def demo(example: str | None, results_dir: Path | None, **options: Any) -> None:
 
 def needs_guest(experiment: "Experiment") -> bool:
     """A namespace goes without the factors that set the whole kernel, so it will not do where all of them might."""
-    return all(any(target.sysctl or target.swap for target in factor.all_targets) for factor in experiment.factors)
+    whole_kernel = [any(t.sysctl or t.swap for t in factor.all_targets) for factor in experiment.factors]
+    return bool(whole_kernel) and all(whole_kernel)
 
 
 def _preview(invocation: Invocation, name: str) -> tuple["Experiment", bool]:

@@ -13,7 +13,7 @@ from factorbench.commands.invocation import Invocation, inventory_options, resul
 from factorbench.errors import FactorbenchError
 from factorbench.experiment import json_schema, reference
 from factorbench.experiment.parsing import study_of
-from factorbench.experiment.schema import SEARCH_TRIAL_S, Experiment, RateSearch
+from factorbench.experiment.schema import Experiment
 
 if TYPE_CHECKING:
     from factorbench.experiment.loading import Definition
@@ -98,6 +98,9 @@ def _outlook(definition: "Definition", wired: bool, noise: float | None, seconds
     yield f"\nThe time assumes {setup_s} s a set-up and {trial_s:.4g} s a trial, which --seconds-per-trial sets."
     if experiment.rate_search and not experiment.response_is_searched:
         yield f"Then two rate searches, of up to {experiment.rate_search.max_trials} trials each."
+    if experiment.searches_rules:
+        trials = experiment.search_options.max_trials
+        yield f"Then two rule searches, of up to {trials} trials each. The time to load the rules is not included."
     yield from (f"'{name}' is left out: {why}." for name, why in loaded.left_out.items())
     if unread := [
         f.name for f in experiment.factors if f.lacks_baseline and f.name not in (*left_out, *loaded.left_out)
@@ -111,10 +114,8 @@ def _outlook(definition: "Definition", wired: bool, noise: float | None, seconds
 
 
 def _trial_seconds(experiment: Experiment) -> float:
-    if experiment.response_is_searched:
-        search = experiment.rate_search or RateSearch()
-        return search.max_trials * (
-            (search.seconds or experiment.traffic_variants()[0].seconds or SEARCH_TRIAL_S) + _OVERHEAD_S
-        )
+    if experiment.each_trial_is_a_search:
+        search = experiment.search_options
+        return search.max_trials * (search.trial_s(experiment.traffic_variants()[0]) + _OVERHEAD_S)
     lengths = [traffic.length_s() for traffic in experiment.traffic_variants()]
     return sum(length or _UNKNOWN_LENGTH_S for length in lengths) / len(lengths) + _OVERHEAD_S

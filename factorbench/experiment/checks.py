@@ -153,8 +153,10 @@ def measurable(experiment: Experiment) -> Iterator[str]:
     for traffic in traffics:
         if lack := traffic.lacks(experiment.response_is_searched):
             yield f"traffic: {lack}"
-    if experiment.response_is_searched and experiment.response.goal != "maximize":
-        yield "response.goal: a higher max_pps is better. Write maximize."
+    if experiment.each_trial_is_a_search and experiment.response.goal != "maximize":
+        yield f"response.goal: a higher {experiment.response.metric} is better. Write maximize."
+    if experiment.searches_rules:
+        yield from _rule_search(experiment)
     if _commands(experiment):
         return
     known = known_metrics(experiment)
@@ -164,6 +166,16 @@ def measurable(experiment: Experiment) -> Iterator[str]:
         if name is not None and name not in known and not (experiment.meter and name.endswith(("_mean", "_max"))):
             variable = ", and the inventory gives this sensor no such variable" * (place == "response.per")
             yield f"{place}: unknown metric '{name}'{variable}. {suggestion(name, known)}"
+
+
+def _rule_search(experiment: Experiment) -> Iterator[str]:
+    place = "response.metric" if experiment.response_is_rule_count else "rule_search"
+    if not all(workload.most_rules for workload in experiment.workload_variants()):
+        yield f"{place}: there are no rules to count. Use the workload suricata, with rule files that hold some."
+    if experiment.rate_search or experiment.response_is_searched:
+        yield f"{place}: an experiment searches for the rate or for the rules. Find the rate first, and inherit it."
+    if any(target.option == "rule_count" for factor in experiment.factors for target in factor.all_targets):
+        yield f"{place}: the search sets rule_count, which is also a factor. Remove that factor."
 
 
 def _commands(experiment: Experiment) -> list[str]:

@@ -181,8 +181,9 @@ class Definition:
             only_tagged = variable in Experiment.model_fields
             for name, part in secret_parts(str(variable), variables[variable], only_tagged=only_tagged):
                 with suppress(FactorbenchError):
-                    if len(value := str(self._value(name, variables | {name: part}))) >= SHORTEST:
-                        found[name] = value
+                    value = self._value(name, variables | {name: part})
+                    if value is not None and len(str(value)) >= SHORTEST:
+                        found[name] = str(value)
         return found
 
     def user_variables(self) -> dict[str, Any]:

@@ -22,11 +22,13 @@ from factorbench.experiment.schema import (
     RateSearch,
     Recovery,
     Response,
+    RuleSearch,
 )
 from factorbench.experiment.wiring import Wiring
 from factorbench.fields import Section
 from factorbench.settings import SETTINGS, offered
 from factorbench.traffic.base import Traffic
+from factorbench.workloads.alert_pipeline import Pipeline
 from factorbench.workloads.base import Workload
 
 _INTRODUCTION = """# Reference
@@ -84,8 +86,10 @@ def _tables() -> Iterator[_Table]:
         _keys("`limits`, for each metric", Bounds),
         _keys("`rate_search`", RateSearch),
         _keys("`meter`", Meter),
+        _keys("`rule_search`", RuleSearch),
         _keys("`recovery`", Recovery),
         *_kinds("workload", Workload, workloads),
+        _keys("`pipeline` of `suricata`", Pipeline),
         *_kinds("traffic", Traffic, traffic),
         _keys("Inventory variables", Wiring),
         _metrics("Metrics of the sampler", samples.METRICS),

@@ -22,6 +22,7 @@ from factorbench.fields import (
     is_stored,
     suggestion,
 )
+from factorbench.metrics import RULES_METRIC
 from factorbench.metrics import SEARCHED_METRIC as SEARCHED_METRIC
 from factorbench.registry import Registry
 from factorbench.traffic import TRAFFIC as TRAFFIC
@@ -97,19 +98,30 @@ class Bounds(Section):
     """The advice must keep the metric at or below this."""
 
 
-class RateSearch(Section):
+class _Search(Section):
     loss_pct: Annotated[Real, Field(ge=0, lt=100)] = 0
     """The loss that a rate may have and still be held."""
-    min_pps: Positive = 100
-    """The lowest rate to try."""
-    max_pps: Positive | None = None
-    """The highest rate to try. By default the sensor's `line_pps_limit`."""
     width_pct: Annotated[Positive, Field(lt=100)] = 5
     """How close the bounds must come."""
     seconds: Positive | None = None
     """The length of a search trial. By default the traffic's, or 2."""
     max_trials: Annotated[Whole, Field(ge=4, le=100)] = 20
     """The most trials in one search."""
+
+    def trial_s(self, traffic: Traffic) -> float:
+        return self.seconds or traffic.seconds or SEARCH_TRIAL_S
+
+
+class RateSearch(_Search):
+    min_pps: Positive = 100
+    """The lowest rate to try."""
+    max_pps: Positive | None = None
+    """The highest rate to try. By default the sensor's `line_pps_limit`."""
+
+
+class RuleSearch(_Search):
+    min_rules: Count = 10
+    """The fewest rules to try."""
 
 
 class Meter(Section):
@@ -181,6 +193,9 @@ class Experiment(Section):
     rate_search: RateSearch | None = None
     """Measure the loss-free rate of the baseline and the winner; `true` for the defaults.
     With the response `max_pps` it sets up every search."""
+    rule_search: RuleSearch | None = None
+    """Find the most Suricata rules with which the baseline and the winner hold the traffic's rate; `true` for the
+    defaults. With the response `max_rules` it sets up every search."""
     soak: Annotated[Positive, Field(le=MAX_SOAK_S)] | None = None
     """Seconds to run the advice for after the confirmation, to see that it holds. At most a week."""
     preflight: bool = True
@@ -219,6 +234,11 @@ class Experiment(Section):
             raise ValueError(f"unknown optimiser '{name}'. {suggestion(name, OPTIMISERS)}")
         return name
 
+    @field_validator("rule_search", mode="before", json_schema_input_type=RuleSearch | bool | None)
+    @classmethod
+    def _switched_rules(cls, search: Any) -> Any:
+        return cls._switched(search)
+
     @field_validator("rate_search", mode="before", json_schema_input_type=RateSearch | bool | None)
     @classmethod
     def _switched(cls, search: Any) -> Any:
@@ -233,6 +253,23 @@ class Experiment(Section):
     @property
     def response_is_searched(self) -> bool:
         return self.has_traffic and self.response.metric == SEARCHED_METRIC
+
+    @property
+    def response_is_rule_count(self) -> bool:
+        return self.has_traffic and self.response.metric == RULES_METRIC
+
+    @property
+    def each_trial_is_a_search(self) -> bool:
+        return self.response_is_searched or self.response_is_rule_count
+
+    @property
+    def searches_rules(self) -> bool:
+        return self.response_is_rule_count or self.rule_search is not None
+
+    @property
+    def search_options(self) -> RateSearch | RuleSearch:
+        """Of the one kind of search that an experiment can make."""
+        return (self.rule_search or RuleSearch()) if self.searches_rules else (self.rate_search or RateSearch())
 
     @property
     def changes(self) -> tuple[Control | Factor, ...]:

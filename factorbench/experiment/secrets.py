@@ -1,11 +1,14 @@
 """Which variables are secret, and keeping their values out of a text."""
 
 import functools
+import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from itertools import groupby
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from factorbench.ansible_internals import file_of, is_sealed, is_vault_file
 
@@ -34,11 +37,11 @@ def _is_secret(name: str, value: Any) -> bool:
 
 
 def secret_parts(name: str, value: Any, *, only_tagged: bool) -> Iterator[tuple[str, Any]]:
-    """The secrets in an untemplated variable, by dotted name. With `only_tagged`, just those written as `!vault`."""
+    """The secrets in an untemplated variable, by dotted name. With `only_tagged`, just `!vault` and the index's."""
     if isinstance(value, Mapping | list):
         for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from secret_parts(f"{name}.{key}", part, only_tagged=only_tagged)
-    elif is_sealed(value) or (not only_tagged and _is_secret(name, value)):
+    elif is_sealed(value) or ((not only_tagged or name.endswith(".pipeline.password")) and _is_secret(name, value)):
         yield name, value
 
 
@@ -70,3 +73,14 @@ def hide(text: str, secrets: Iterable[str]) -> str:
             hidden.update(range(match.start(), match.start() + len(piece)))
     stretches = groupby(range(len(text)), hidden.__contains__)
     return "".join(MASK if secret else "".join(text[at] for at in places) for secret, places in stretches)
+
+
+def hide_in_yaml(text: str, secrets: Collection[str]) -> str:
+    """`hide`, also where the file spells a secret with escapes, or over several lines."""
+    tokens = yaml.scan(text) if secrets else ()
+    for token in reversed([token for token in tokens if isinstance(token, yaml.ScalarToken)]):
+        start, end = token.start_mark.index, token.end_mark.index
+        if any(secret in token.value and secret not in text[start:end] for secret in secrets):
+            # A block scalar takes the end of its last line with it.
+            text = text[:start] + json.dumps(hide(token.value, secrets)) + "\n" * (text[end - 1] == "\n") + text[end:]
+    return hide(text, secrets)

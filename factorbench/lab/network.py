@@ -7,6 +7,8 @@ from factorbench.lab.layout import GENERATOR, GUEST, GUEST_LINK, GUEST_MANAGEMEN
 from factorbench.lab.programs import run
 
 NAMESPACES = Path("/run/netns")
+SERVICE_ADDRESS = "10.202.0.1"
+"""The generator's, as sensors reach it over `add_service_links`."""
 
 # All are per namespace. IPv6 announces itself on every new link, and br_netfilter drops malformed IP packets.
 _QUIET = (
@@ -43,6 +45,26 @@ def build(layout: Layout) -> None:
     if layout.vm:
         _ip(last_hop(layout), f"tuntap add {GUEST_MANAGEMENT.near.interface} mode tap")
         _address(last_hop(layout), GUEST_MANAGEMENT.near, GUEST_MANAGEMENT.far)
+
+
+def add_service_links(layout: Layout) -> None:
+    """A second link to each namespace sensor, for traffic that must stay out of its packet ledger."""
+    generator = layout.namespace(GENERATOR)
+    _ip(generator, f"address add {SERVICE_ADDRESS}/32 dev lo")
+    for number, name in enumerate(layout.sensors, start=1):
+        sensor, near, far = layout.namespace(name), f"svc-{name}", "svc0"
+        _ip(
+            generator,
+            f"link add {near} type veth peer name {far} netns {sensor}",
+            f"address add 10.202.{number}.1/24 dev {near}",
+            f"link set {near} up",
+        )
+        _ip(
+            sensor,
+            f"address add 10.202.{number}.2/24 dev {far}",
+            f"link set {far} up",
+            f"route add {SERVICE_ADDRESS}/32 via 10.202.{number}.1",
+        )
 
 
 def is_intact(layout: Layout) -> bool:

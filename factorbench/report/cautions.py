@@ -25,6 +25,7 @@ def warnings(record: Record) -> list[str]:
         *(record.verdict.warnings if record.verdict else ()),
         *_failures(record),
         *_board_flags(record),
+        *_lost_alerts(record),
         *_odd_boards(record),
         *_altered_levels(record),
         *_left_out(record),
@@ -80,6 +81,15 @@ def _odd_boards(record: Record) -> Iterator[str]:
             yield f"On {some(lacking, _LISTED)} the advice did no better than the baseline. Check it there with verify."
         if len(absent := gains.index[gains.isna()]):
             yield f"The gain was not measured on {some(absent, _LISTED)}. Check it there with verify."
+
+
+def _lost_alerts(record: Record) -> Iterator[str]:
+    """A sensor that holds its packets and loses its alerts has failed, whatever it was judged by."""
+    if "alerts_lost_pct" not in record.metrics or record.study.response == "alerts_lost_pct":
+        return
+    for verdict in record.verdicts:
+        if lost := record.means(record.measured_at(verdict.condition | verdict.best)).get("alerts_lost_pct"):
+            yield f"At the advised levels {lost:.3g}% of the alerts did not reach the index. Limit alerts_lost_pct."
 
 
 def _altered_levels(record: Record) -> Iterator[str]:

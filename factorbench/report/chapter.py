@@ -51,6 +51,7 @@ def _chapter(record: Record, easel: Easel) -> Chapter:
         "Soak": lambda: evidence.soak(record, easel),
         "Progress by round": lambda: _progress(record, easel),
         rates.name(record): lambda: evidence.rate_searches(record),
+        "Rules carried": lambda: evidence.rule_searches(record),
         "Analysis of variance" + ", round 1" * (not record.is_sweep): lambda: _anova(record, easel),
         "Where the packets went": lambda: evidence.packets(record, compared, easel),
         "Inside a trial": lambda: evidence.time_series(record, compared, easel),

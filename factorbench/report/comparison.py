@@ -15,7 +15,7 @@ from factorbench.analysis.rate_search import Rate
 from factorbench.analysis.study import Levels
 from factorbench.analysis.verdict import Verdict
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.schema import SEARCHED_METRIC
+from factorbench.metrics import RULES_METRIC, SEARCHED_METRIC
 from factorbench.report import holding, rates, summary, wording
 from factorbench.report.wording import UNKNOWN, Table, number
 from factorbench.results.record import Record
@@ -196,9 +196,9 @@ def _row(record: Record, contrast: _Contrast, alpha: float, tolerance: Tolerance
         and read(record.by_setup(contrast.rival, response)) != reading
     ):
         reading = f"{_CANNOT_TELL}: B was inconclusive"
-    if reading == REGRESSION and response == SEARCHED_METRIC:
+    if reading == REGRESSION and response in (SEARCHED_METRIC, RULES_METRIC):
         # Each value is a lower bound. B is worse only if the rates that it lost lie lower too.
-        lost = record.by_setup(contrast.second, "max_pps_upper")
+        lost = record.by_setup(contrast.second, f"{response}_upper")
         if len(lost) < len(theirs) or read(lost) != reading:
             reading = f"{_CANNOT_TELL}: B's searches left too wide a gap"
     span = wording.interval(welch_interval(ours.tolist(), theirs.tolist(), alpha))

@@ -7,7 +7,7 @@ import pandas as pd
 from factorbench.analysis.effects import sweep
 from factorbench.experiment import knobs
 from factorbench.experiment.targets import Target
-from factorbench.report import bottleneck, figures, holding, rates, summary, wording
+from factorbench.report import bottleneck, figures, holding, rates, rule_counts, summary, wording
 from factorbench.report.document import Block, Fold, Gallery, Points
 from factorbench.report.figures import Easel
 from factorbench.report.wording import Table, number
@@ -146,12 +146,21 @@ def bottlenecks(record: Record, compared: Sides) -> list[Block]:
 
 
 def rate_searches(record: Record) -> list[Block]:
-    if not record.rates:
+    columns = {"pps": "asked (pps)", "seconds": "seconds", "offered_pps": "offered (pps)", "loss_pct": "loss (%)"}
+    return _searches(record, rates.explanations(record), columns)
+
+
+def rule_searches(record: Record) -> list[Block]:
+    columns = {"rule_count": "rules", "seconds": "seconds", "loss_pct": "loss (%)", "drain_s": "drain (s)"}
+    columns |= {"peak_memory_mb": "memory (MiB)", "load_s": "load time (s)"}
+    return _searches(record, rule_counts.explanations(record), columns)
+
+
+def _searches(record: Record, explanations: list[tuple[str, str]], headings: Mapping[str, str]) -> list[Block]:
+    if not explanations:
         return []
-    probes = frame_of(record.folder.search_table).reindex(
-        columns=["search", "status", "reason", "pps", "seconds", "offered_pps", "loss_pct"]
-    )
+    probes = frame_of(record.folder.search_table).reindex(columns=["search", "status", "reason", *headings])
     rows = [[name, why or status, *map(number, rest)] for name, status, why, *rest in probes.to_numpy().tolist()]
-    header = ("search", "status", "asked (pps)", "seconds", "offered (pps)", "loss (%)")
-    told = Points([(subject, [explanation]) for subject, explanation in rates.explanations(record)])
+    header = ("search", "status", *headings.values())
+    told = Points([(subject, [explanation]) for subject, explanation in explanations])
     return [told, Fold(f"The searches' {len(rows)} trials", [Table("", header, rows, 2)])] if rows else [told]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from factorbench.analysis.anova import write_csv
-from factorbench.report import cautions, history, rates, settings_files, summary, sweep_tables, wording
+from factorbench.report import cautions, history, rates, rule_counts, settings_files, summary, sweep_tables, wording
 from factorbench.results.record import Record
 from factorbench.results.store import write_text
 from factorbench.text import paragraph, printable
@@ -49,7 +49,7 @@ def _verdict(record: Record) -> Iterator[str]:
     if record.virtual:
         yield paragraph(summary.virtual_notice(record))
     yield from sweep_tables.as_texts(record)
-    if searches := rates.explanations(record):
+    if searches := [*rates.explanations(record), *rule_counts.explanations(record)]:
         yield "\n".join(paragraph(f"{subject}: {told}") for subject, told in searches)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from factorbench.analysis.study import Levels
 from factorbench.analysis.verdict import Verdict
-from factorbench.experiment.schema import SEARCH_TRIAL_S
 from factorbench.report import wording
 from factorbench.report.wording import number, sentence
 from factorbench.results.record import Record
@@ -38,13 +37,14 @@ def load(record: Record, levels: Sequence[Levels]) -> str:
     distinct = {tuple(each.items()): each for each in levels}.values()
     asked = [(experiment.traffic_at(each), record.means(record.measured_at(each))) for each in distinct]
     if experiment.response_is_searched:
-        given = experiment.rate_search.seconds if experiment.rate_search else None
-        lengths = _span(given or traffic.seconds or SEARCH_TRIAL_S for traffic, _ in asked)
+        lengths = _span(experiment.search_options.trial_s(traffic) for traffic, _ in asked)
         return f"Measured on {record.name} by rate searches, in trials of {lengths} s."
     pps = _span(traffic.pps or round(means.get("offered_pps", 0)) for traffic, means in asked)
     mbps = _span(getattr(traffic, "mbps", None) for traffic, _ in asked)
     rate = f"at {pps} pps" if pps else f"at {mbps} Mbit/s" if mbps else f"under {experiment.traffic.type}"
     lengths = _span(traffic.seconds or _seconds(means) for traffic, means in asked)
+    if experiment.response_is_rule_count:
+        lengths = _span(experiment.search_options.trial_s(traffic) for traffic, _ in asked)
     return f"Measured on {record.name} {rate}{f', in trials of {lengths} s' * bool(lengths)}."
 
 

@@ -13,7 +13,7 @@ from factorbench.experiment.advice import advised_controls, device_controls, fol
 from factorbench.experiment.factors import Control, Target
 from factorbench.experiment.schema import Experiment
 from factorbench.fields import STORED
-from factorbench.report import config_diffs, tuned_profile, wording, workload_script
+from factorbench.report import config_diffs, rule_counts, tuned_profile, wording, workload_script
 from factorbench.results.record import Record
 from factorbench.results.store import write_text
 from factorbench.settings import Setting
@@ -176,7 +176,11 @@ def _sysctl_lines(entries: list[dict[str, Any]], verdict: Verdict) -> Iterator[s
 
 
 def _advised_workload(record: Record, verdict: Verdict) -> Workload:
-    return _as_measured(record).workload_at({**verdict.condition, **verdict.best})
+    experiment, count = _as_measured(record), rule_counts.of_advice(record, verdict.condition)
+    workload = experiment.workload_at({**verdict.condition, **verdict.best})
+    if experiment.response_is_rule_count and count and (rules := count.safe_rules or count.lower_rules):
+        return workload.with_rules(rules, experiment.seed)
+    return workload
 
 
 def _as_measured(record: Record) -> Experiment:

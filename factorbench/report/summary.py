@@ -6,7 +6,7 @@ from enum import StrEnum
 from factorbench.analysis.optimiser.narration import counted
 from factorbench.analysis.study import Level, Limit
 from factorbench.analysis.verdict import Verdict
-from factorbench.report import cautions, holding, rates, sweep_tables, wording
+from factorbench.report import cautions, holding, rates, rule_counts, sweep_tables, wording
 from factorbench.report.wording import number
 from factorbench.results.record import Record
 from factorbench.text import printable
@@ -170,7 +170,8 @@ def advice(record: Record, verdict: Verdict, *, brief: bool = False) -> list[str
             f"The best candidate, {wording.settings(changes(verdict, verdict.candidate))}, is not advised. "
             f"On fresh trials its gain was {number(verdict.gain)} ({gain_interval(verdict)}).{_with_outliers(verdict)}"
         )
-    return [*lines, *rates.sentences(record, verdict.condition), _next(record, verdict)]
+    lines += [*rates.sentences(record, verdict.condition), *rule_counts.sentences(record, verdict.condition)]
+    return [*lines, _next(record, verdict)]
 
 
 def _staying(levels: dict[str, Level]) -> str:

@@ -11,7 +11,7 @@ from factorbench.results.record import Record
 from factorbench.text import paragraph, printable
 
 _COMPANIONS = (
-    *("throughput_mbps", "retransmits", "router_drops", "router_drops_ideal", "max_pps_upper"),
+    *("throughput_mbps", "retransmits", "router_drops", "router_drops_ideal", "max_pps_upper", "max_rules_upper"),
     *("sent", "processed", "loss_pct", "sustained_loss_pct", "pid_cpu_pct_mean", "pid_rss_mb_max"),
     *("cpu_us_per_packet", "cycles_per_packet"),
 )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from factorbench.analysis.rate_search import Rate
 from factorbench.analysis.recorded import LEADING_COLUMNS, TRAILING_COLUMNS
+from factorbench.analysis.rule_search import RuleCount
 from factorbench.analysis.study import Level, Levels, Study, Trial
 from factorbench.analysis.verdict import Verdict
 from factorbench.errors import FactorbenchError
@@ -35,6 +36,17 @@ class SearchedRate:
         entry = {"settled": entry["lower_pps"] is not None and "ran out" not in entry["explanation"], **entry}
         rate = Rate(**{field.name: entry[field.name] for field in fields(Rate) if field.name in entry})
         return cls(entry["of"], entry.get("condition") or {}, rate)
+
+
+@dataclass(frozen=True)
+class SearchedCount:
+    of: str
+    condition: Levels
+    count: RuleCount
+
+    @classmethod
+    def from_json(cls, entry: Mapping[str, Any]) -> Self:
+        return cls(entry["of"], entry["condition"], RuleCount(*(entry[field.name] for field in fields(RuleCount))))
 
 
 @dataclass(frozen=True)
@@ -81,6 +93,7 @@ class Record:
     notes: tuple[str, ...]
     virtual: str
     """`namespace`, `qemu` or the like. Empty for a real sensor."""
+    rule_counts: tuple[SearchedCount, ...] = ()
 
     @classmethod
     def read(cls, folder: HostFolder) -> Self:
@@ -105,6 +118,7 @@ class Record:
                 status.get("set_aside"),
                 tuple(status.get("notes") or ()),
                 str(facts.get("virtual") or stored.get("virtual") or ""),
+                tuple(map(SearchedCount.from_json, stored.get("rule_counts") or ())),
             )
         except FactorbenchError:
             raise

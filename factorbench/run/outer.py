@@ -10,9 +10,10 @@ from factorbench.analysis.optimiser.planner import next_step
 from factorbench.analysis.study import BASELINE_CODE, Batch, Levels, Setup, Trial
 from factorbench.analysis.verdict import Verdict
 from factorbench.experiment.parsing import study_of
+from factorbench.experiment.schema import Experiment
 from factorbench.report.host import write_host
 from factorbench.results.store import write_json
-from factorbench.run.inner import searches, soak
+from factorbench.run.inner import rule_searches, searches, soak
 from factorbench.run.inner.recording import PlannedTrials
 from factorbench.run.preflight.wiring import WiringCheck
 from factorbench.run.state import Purpose, SensorRun
@@ -50,6 +51,12 @@ def checks_wiring(run: SensorRun) -> bool:
     return is_due
 
 
+def trials_purpose(experiment: Experiment) -> type[Purpose]:
+    if experiment.response_is_rule_count:
+        return rule_searches.SearchedRules
+    return searches.SearchedTrials if experiment.response_is_searched else PlannedTrials
+
+
 def _unplanned(levels: Levels) -> Setup:
     """A set-up outside the planner's rounds and `max_trials`."""
     return Setup(0, 0, "confirm", 1, BASELINE_CODE, levels, 1)
@@ -62,7 +69,7 @@ def _round(run: SensorRun, batch: Batch) -> list[Purpose]:
     if run.progress.round != (line := f"round {number}: {batch.purpose}"):
         run.progress.round = line
         run.journal.say(line)
-    purpose = searches.SearchedTrials if run.sensor.experiment.response_is_searched else PlannedTrials
+    purpose = trials_purpose(run.sensor.experiment)
     return [purpose(replace(setup, block=setup.block + shift)) for setup in batch.setups]
 
 
@@ -86,20 +93,23 @@ def _pauses_in_round(run: SensorRun, number: int) -> int:
 def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial], soaking: bool) -> list[Purpose]:
     """What is still to be measured at the verdict's levels. If nothing is, the sensor is done."""
     sensor = run.sensor
-    rates, unfinished = searches.final_rates(sensor, verdict)
+    search = rule_searches.FinalRuleSearch if sensor.experiment.searches_rules else searches.FinalSearch
+    answers, unfinished = searches.final_rates(sensor, verdict, search)
     if unfinished:
-        return [searches.FinalSearch(_unplanned(levels), label) for label, levels in unfinished.items()]
-    document = verdict.to_json() | {"virtual": sensor.host.virtual, "rates": rates, "sustained": None}
-    pps = None
-    if sensor.experiment.response_is_searched:
-        pps = next((rate["safe_pps"] for rate in rates if rate["of"] == "winner"), None) or _rate(run, verdict, trials)
-    if not sensor.experiment.soak or verdict.score is None or pps == 0:
+        return [search(_unplanned(levels), label) for label, levels in unfinished.items()]
+    document = verdict.to_json() | {"virtual": sensor.host.virtual, "rates": [], search.KEY: answers, "sustained": None}
+    safe = None
+    if sensor.experiment.each_trial_is_a_search:
+        safe = next((each[search.METRICS[2]] for each in answers if each["of"] == "winner"), None)
+        safe = safe or _rate(run, verdict, trials)
+    pps, rules = (None, int(safe)) if safe and sensor.experiment.searches_rules else (safe, None)
+    if not sensor.experiment.soak or verdict.score is None or safe == 0:
         write_json(sensor.folder.verdict_file, document)
     # A soak writes the verdict itself, so that nobody acts on one whose soak is still to come.
     elif not sensor.folder.verdict_file.exists():
         levels = {**verdict.best, **verdict.condition}
         promise = soak.promise_of(sensor, levels, verdict.score, trials)
-        return [soak.planned(run, _unplanned(levels), promise, pps, document)] if soaking else []
+        return [replace(soak.planned(run, _unplanned(levels), promise, pps, document), rules=rules)] if soaking else []
     write_host(sensor.folder)
     run.progress.done = True
     return []

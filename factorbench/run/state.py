@@ -12,7 +12,7 @@ from factorbench.jobs import Job, TrialFailed
 from factorbench.run.journal import Journal
 from factorbench.run.sensor import Sensor
 from factorbench.traffic.base import Traffic
-from factorbench.workloads.base import Site
+from factorbench.workloads.base import Site, Workload
 
 Result = Mapping[str, float] | TrialFailed
 """A trial's metrics, or why it has none."""
@@ -40,6 +40,10 @@ class Purpose:
         """The next trial's. None when no trial is needed after all."""
         return planned
 
+    def workload(self, run: "SensorRun", planned: Workload) -> Workload:
+        """The next trial's."""
+        return planned
+
     def watch_every_s(self, sensor: Sensor) -> float | None:
         """How often to read the workload's counts while it runs."""
         return None
@@ -56,6 +60,7 @@ class Attempt:
     traffic: Traffic
     site: Site
     job: Job | None
+    observer: Job | None = None
     start_at: float = 0
     """When all generators are to start, on the control host's monotonic clock."""
     sending: Job | None = None

@@ -81,6 +81,11 @@ class Traffic(Section):
         cleared: dict[str, None] = {key: None for key in ("mbps", "packets") if key in type(self).model_fields}
         return self.model_copy(update={**cleared, "pps": pps, "seconds": seconds})
 
+    def lasting(self, seconds: float) -> Self:
+        """A copy with this length, at its own rate."""
+        cleared = {"packets": None} if "packets" in type(self).model_fields else {}
+        return self.model_copy(update={**cleared, "seconds": seconds})
+
     def length_s(self) -> float | None:
         """How long one trial's traffic lasts, where the control host can tell."""
         return self.seconds

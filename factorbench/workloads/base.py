@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from factorbench.analysis.study import Level, Levels
 from factorbench.fields import CpuList, Positive, Section
@@ -79,6 +79,15 @@ class Workload(Section):
     def settle_s(self) -> float:
         return self.SETTLE_S
 
+    @property
+    def most_rules(self) -> int:
+        """How many rules a rule search may load. 0 for a workload that has none."""
+        return 0
+
+    def with_rules(self, count: int, seed: int) -> Self:
+        """A copy that loads so many rules, chosen by `seed` unless the user gave one."""
+        raise NotImplementedError
+
     def programs(self) -> tuple[str, ...]:
         """What must be installed on the sensor."""
         return ()
@@ -118,6 +127,18 @@ class Workload(Section):
         """`job`, kept to `cpus`. taskset becomes the program, so the process id is the workload's."""
         job = self.job(site)
         return replace(job, argv=("taskset", "-c", self.cpus, *job.argv)) if job and self.cpus else job
+
+    def observer(self, site: Site) -> Job | None:
+        """A program that watches the workload, outside its quota and its samples.
+
+        It is ready before the workload starts. After the drain it finds `$FACTORBENCH_JOB/drained`, and has a minute to
+        end, during which the workload is still sampled. A trial that is cut short sends it SIGTERM.
+        """
+        return None
+
+    def observed(self, output: Output) -> dict[str, float]:
+        """Read the ended observer's output, or raise `TrialFailed`."""
+        raise NotImplementedError
 
     def tally(self, site: Site) -> Tally | None:
         return None

@@ -10,9 +10,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from factorbench.analysis.study import Level, as_text
-from factorbench.fields import AnyLevel, Count, LocalFile, Positive, as_number, is_stored
+from factorbench.fields import AnyLevel, Count, LocalFile, Positive, Whole, as_number, is_stored
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
-from factorbench.workloads import suricata_config, suricata_edits
+from factorbench.workloads import alert_pipeline, suricata_config, suricata_edits
+from factorbench.workloads.alert_pipeline import Pipeline
 from factorbench.workloads.base import DELIVERED, Site, Tally, Workload
 
 _DATA = Path(__file__).with_name("data")
@@ -30,6 +31,8 @@ _KEY_OF_OPTION = {
     "flow_memcap_kib": "flow.memcap",
 }
 _DEFAULT_PENDING = 1024
+_MOST_RULES = 400_000
+_RULE = re.compile(r"^[ \t]*[^\s#](.*\\[ \t]*\n)*.*", re.MULTILINE)
 _STILL_BUSY = 0.95  # Of `drain`. The last look at a busy workload can fall just short of the limit.
 
 
@@ -53,8 +56,15 @@ class Suricata(Workload):
     """Your rule files, or folders of `*.rules`. By default ten rules of factorbench's own."""
     builtin_rules: bool = False
     """Load factorbench's rules ahead of yours, which gives `missed_alerts` on generated traffic."""
-    rule_count: Annotated[Count, Field(le=400_000)] | None = None
-    """Load only the first so many rules. Without `rules`, made-up ones fill the count."""
+    rule_count: Annotated[Count, Field(le=_MOST_RULES)] | None = None
+    """Load only the first so many rules. Without `rules`, made-up ones fill the count. A rule search goes no higher."""
+    rule_seed: Annotated[Whole, Field(ge=0)] | None = None
+    """Shuffle `rules` with this seed before the first are taken. In a rule search, by default `seed`."""
+    memory_limit_mb: Count | Literal["available"] | None = None
+    """The memory above which Suricata counts as out of memory. `available`, as in a rule search by default, is what the
+    sensor has available, less 64 MiB."""
+    pipeline: Pipeline | None = None
+    """Ship the alerts to a search index, and count those that arrive."""
     threshold: LocalFile | None = None
     """Your threshold.config. By default the one that `config` names on the sensor, if any."""
     config: LocalFile | None = None
@@ -72,6 +82,9 @@ class Suricata(Workload):
         "flowless_packets": "packets for which no flow could be had under the memory limit",
         "rules_loaded": "rules that Suricata loaded",
         "rules_failed": "rules that it refused",
+        "load_s": "seconds that it took to load its rules",
+        "peak_memory_mb": "its peak memory, the loading included (MiB)",
+        **alert_pipeline.METRICS,
     }
     # Its capture threads poll with a timeout of 100 ms.
     SETTLE_S = 0.3
@@ -109,12 +122,14 @@ class Suricata(Workload):
         return self
 
     def programs(self) -> tuple[str, ...]:
-        return ("suricata",)
+        return ("suricata", *(alert_pipeline.PROGRAMS if self.pipeline else ()))
 
     def version_commands(self, site: Site) -> Mapping[str, tuple[str, ...]]:
-        return {"suricata": ("suricata", "-V")}
+        return {"suricata": ("suricata", "-V"), **(alert_pipeline.PROGRAMS if self.pipeline else {})}
 
     def advice(self, program: str) -> str:
+        if program != "suricata":
+            return super().advice(program)
         return (
             f"{super().advice(program)} Ubuntu 18.04 and 20.04, as in JetPack 4 and 5, first need OISF's packages: "
             "add-apt-repository ppa:oisf/suricata-stable"
@@ -126,12 +141,25 @@ class Suricata(Workload):
 
     def uploads(self) -> tuple[Upload, ...]:
         files = (_RUNNER, *self._rule_files, *([self.threshold] if self.threshold else []))
-        return tuple(Upload(path, _upload_name(path)) for path in files)
+        shipping = self.pipeline.uploads() if self.pipeline else ()
+        return (*(Upload(path, _upload_name(path)) for path in files), *shipping)
 
     def with_option(self, values: Mapping[str, Any], option: str, level: Level) -> dict[str, Any]:
-        if option.startswith("set."):
-            return {**values, "set": {**values.get("set", {}), option.removeprefix("set."): level}}
+        section, _, key = option.partition(".")
+        if key and section in ("set", "pipeline"):
+            return {**values, section: {**(values.get(section) or {}), key: level}}
         return super().with_option(values, option, level)
+
+    @property
+    def most_rules(self) -> int:
+        files = (file for path in self._rule_files for file in (path.glob("[!.]*.rules") if path.is_dir() else [path]))
+        texts = (file.read_text(encoding="utf-8-sig", errors="replace") for file in files)
+        return self.rule_count or min(_MOST_RULES, sum(len(_RULE.findall(text)) for text in texts))
+
+    def with_rules(self, count: int, seed: int) -> Self:
+        seed = seed if self.rule_seed is None else self.rule_seed
+        chosen = {"rule_count": count, "rule_seed": seed, "memory_limit_mb": self.memory_limit_mb or "available"}
+        return self.model_copy(update=chosen)
 
     def configured(self, option: str) -> Level | None:
         if self.config is None or option == "flow_memcap_kib":  # The file gives that one with a unit.
@@ -177,13 +205,25 @@ class Suricata(Workload):
             *("--", "-c", config, "-l", site.scratch, f"--af-packet={site.interface}"),
             *(word for key, value in overrides.items() for word in ("--set", f"{key}={value}")),
         )
+        variables = {"MEMORY_LIMIT_MB": str(self.memory_limit_mb)} if self.memory_limit_mb else {}
+        if self.rules and self.rule_seed is not None:
+            variables |= {"RULE_SEED": str(self.rule_seed), "KEEP_FIRST_FILE": f"{self.builtin_rules:d}"}
+        shipped_log = alert_pipeline.ALERT_LOG if self.pipeline else ""
         return Job(
             argv,
+            env=variables,
             cwd=site.scratch,
             ready=_READY,
-            write={config: suricata_config.for_trial(self._config, site.interface)},
+            write={config: suricata_config.for_trial(self._config, site.interface, shipped_log)},
             read=(f"{site.scratch}/{suricata_config.STATS_LOG}", f"{site.scratch}/{_STOP_FILE}"),
         )
+
+    def observer(self, site: Site) -> Job | None:
+        return self.pipeline.watcher(site) if self.pipeline else None
+
+    def observed(self, output: Output) -> dict[str, float]:
+        assert self.pipeline
+        return self.pipeline.metrics(output)
 
     def tally(self, site: Site) -> Tally:
         log = f"{site.scratch}/{suricata_config.STATS_LOG}"
@@ -213,6 +253,8 @@ class Suricata(Workload):
             raise TrialFailed(Fault.WORKLOAD, f"Suricata left no counters: {output.last_words}") from None
         if not metrics["rules_loaded"]:
             raise TrialFailed(Fault.WORKLOAD, "Suricata loaded no rule. Check the rule files with suricata -T.")
+        if stop.get("peak_kib"):
+            metrics |= {"load_s": stop["load_cs"] / 100, "peak_memory_mb": round(stop["peak_kib"] / 1024, 1)}
         busy = sent.get("drain_s", 0) > _STILL_BUSY * self.drain
         metrics["maybe_queued"] = min(metrics["processed"], self._queue_capacity(stop["capture_threads"]) * busy)
         metrics["processed"] -= metrics["maybe_queued"]

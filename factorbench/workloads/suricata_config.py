@@ -126,12 +126,14 @@ def _checked(config: Any) -> dict[str, Any]:
     return config
 
 
-def for_trial(config: dict[str, Any], interface: str) -> str:
+def for_trial(config: dict[str, Any], interface: str, shipped_log: str = "") -> str:
     """The trial's own outputs come last, so that `--set outputs.N...` means what it does in the user's file."""
     own_outputs = [
         {"fast": {"enabled": "yes", "filename": ALERT_LOG}},
         {"eve-log": {"enabled": "yes", "filename": STATS_LOG, "types": [{"stats": {"totals": "yes"}}]}},
     ]
+    if shipped_log:
+        own_outputs.append({"eve-log": {"enabled": "yes", "filename": shipped_log, "types": ["alert"]}})
     trial = {key: _confined(value) for key, value in config.items() if key not in _DROPPED}
     trial |= {
         "af-packet": [_capture(config.get("af-packet") or [], interface)],

@@ -107,6 +107,8 @@ make_scratch() { # FOLDER USER
 
 clear_trial() {
     local folder scratch=''
+    # It may have something to remove outside the device.
+    end_job observer TERM 15
     for folder in "$lease"/jobs/*; do end_job "${folder##*/}" KILL 10; done
     # A note that a crash cut short would name the folder above.
     { [[ -e $lease/scratch ]] && IFS= read -r -d '' scratch <"$lease/scratch" && [[ $scratch == */factorbench-* ]]; } ||

@@ -110,7 +110,10 @@ watch_drain() { # PID LEAST_PPS SETTLE_CS LIMIT_CS
 
 start_drain_watch() { # DEADLINE LEAST_PPS SETTLE_CS LIMIT_CS
     local pid
-    workload_pid && start_job drain "$1" '' watch_drain "$pid" "${@:2}"
+    workload_pid || return 0
+    # A workload may name the process that reads the packets, since another one's backlog is not theirs.
+    [[ ! -s $lease/jobs/workload/reader ]] || read -r pid <"$lease/jobs/workload/reader"
+    start_job drain "$1" '' watch_drain "$pid" "${@:2}"
 }
 
 await_drain() { # SECONDS

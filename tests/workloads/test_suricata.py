@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.parsing import parse
 from factorbench.jobs import Output, TrialFailed
-from factorbench.workloads import suricata_config
+from factorbench.workloads import alert_pipeline, suricata_config
 from factorbench.workloads.base import Site
 from factorbench.workloads.suricata import Suricata
 
@@ -47,7 +47,8 @@ def overrides(workload):
 )
 def test_other_versions_are_read(version, processed, drops, alerts):
     metrics = Suricata().metrics(recorded(version), {"alerts_sent": 200})
-    assert metrics.keys() == {"processed", "kernel_drops", *Suricata.METRICS}
+    not_suricatas = {"load_s", "peak_memory_mb", *alert_pipeline.METRICS}
+    assert metrics.keys() == {"processed", "kernel_drops", *Suricata.METRICS} - not_suricatas
     assert (metrics["processed"], metrics["kernel_drops"], metrics["flows"]) == (processed, drops, 200)
     assert (metrics["alerts"], metrics["missed_alerts"], metrics["rules_loaded"]) == (alerts, 200 - alerts, 2000)
 

@@ -7,7 +7,7 @@ from factorbench.backlog import sustained
 from factorbench.device.agent import Reply
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import Fault, Output, TrialFailed, json_metrics
-from factorbench.metrics import ROUTER, SEARCHED_METRIC
+from factorbench.metrics import ROUTER
 from factorbench.results.store import LEADING_COLUMNS, TRAILING_COLUMNS
 from factorbench.run.state import Attempt, SensorRun
 from factorbench.workloads.base import DELIVERED, Workload
@@ -49,6 +49,8 @@ def _printed(
         output = reply.output("workload", attempt.job.read)
         _check_ending(workload, reply, output, run.sensor.experiment.has_traffic)
         printed.append(workload.metrics(output, sent))
+    if attempt.observer:
+        printed[0] |= workload.observed(reply.output("observer", attempt.observer.read))
     for key in ("before_stop", "collect"):
         if getattr(workload, key):
             output = reply.output(key)
@@ -62,8 +64,8 @@ def _beside(run: SensorRun, ours: Mapping[str, float], theirs: Mapping[str, floa
     """`theirs`, with `own_` before each name that is taken."""
     experiment = run.sensor.experiment
     taken = {*ours, *LEADING_COLUMNS, *TRAILING_COLUMNS, *(factor.name for factor in experiment.factors)}
-    if experiment.response_is_searched:
-        taken |= {SEARCHED_METRIC, f"{SEARCHED_METRIC}_upper"}
+    if experiment.each_trial_is_a_search:
+        taken |= {experiment.response.metric, f"{experiment.response.metric}_upper"}
     for name in sorted(taken & theirs.keys()):
         run.journal.note(f"A command printed '{name}', a name that is taken. Its number is kept as 'own_{name}'.")
     return {f"own_{name}" if name in taken else name: value for name, value in theirs.items()}

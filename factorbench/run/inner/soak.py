@@ -16,10 +16,10 @@ from factorbench.analysis.study import Levels, Limit, Setup, Trial
 from factorbench.jobs import Fault, TrialFailed
 from factorbench.results.store import write_json
 from factorbench.run.inner.recording import with_response
-from factorbench.run.inner.searches import search_of
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Attempt, Purpose, Result, SensorRun
 from factorbench.traffic.base import Traffic
+from factorbench.workloads.base import Workload
 
 _SLICES = 120
 _SHORTEST_SLICE_S = 0.5
@@ -40,15 +40,13 @@ def promise_of(sensor: Sensor, levels: Levels, score: float, trials: Sequence[Tr
     """By the response or, where that grows with a trial's length, by the sustained loss."""
     experiment = sensor.experiment
     response = experiment.response
-    if experiment.response_is_searched:
-        return Promise(
-            "sustained_loss_pct", "minimize", search_of(sensor, experiment.traffic).loss_pct, (), _LOSS_FREE_POINTS
-        )
+    if experiment.each_trial_is_a_search:
+        return Promise("sustained_loss_pct", "minimize", experiment.search_options.loss_pct, (), _LOSS_FREE_POINTS)
     made = [trial.metrics for trial in trials if trial.response is not None and trial.levels == levels]
     losses = [metrics["sustained_loss_pct"] for metrics in made if "sustained_loss_pct" in metrics]
     if losses and not _LEVEL.search(response.column):
         return Promise("sustained_loss_pct", "minimize", fmean(losses), losses, LOSS_POINTS)
-    least = LOSS_POINTS * response.column.endswith("loss_pct")
+    least = LOSS_POINTS * response.column.endswith(("loss_pct", "lost_pct"))
     return Promise(response.column, response.goal, score, [metrics[response.column] for metrics in made], least)
 
 
@@ -62,6 +60,8 @@ class Soak(Purpose):
     """In place of the experiment's own rate, where that is searched for."""
     verdict: Mapping[str, object]
     """What `verdict.json` is to hold beside `sustained`."""
+    rules: int | None = None
+    """How many rules to load, where that is searched for."""
 
     IS_LONG = True
 
@@ -71,15 +71,17 @@ class Soak(Purpose):
     def traffic(self, run: SensorRun, planned: Traffic) -> Traffic:
         if self.pps:
             return planned.at_rate(self.pps, self.seconds)
-        length = {"seconds": self.seconds} | ({"packets": None} if hasattr(planned, "packets") else {})
-        return planned.model_copy(update=length) if run.sensor.experiment.has_traffic else planned
+        return planned.lasting(self.seconds) if run.sensor.experiment.has_traffic else planned
+
+    def workload(self, run: SensorRun, planned: Workload) -> Workload:
+        return planned.with_rules(self.rules, run.sensor.experiment.seed) if self.rules else planned
 
     def watch_every_s(self, sensor: Sensor) -> float | None:
         return max(_SHORTEST_SLICE_S, self.seconds / _SLICES) if sensor.experiment.has_traffic else None
 
     def record(self, run: SensorRun, result: Result) -> None:
         table, has_traffic = run.sensor.folder.soak_table, run.sensor.experiment.has_traffic
-        if not (isinstance(result, TrialFailed) or run.sensor.experiment.response_is_searched):
+        if not (isinstance(result, TrialFailed) or run.sensor.experiment.each_trial_is_a_search):
             result = with_response(run, dict(result))
         if not (isinstance(result, TrialFailed) or self.promise.metric in result):
             result = TrialFailed(Fault.WORKLOAD, f"the soak gave no number for '{self.promise.metric}'")

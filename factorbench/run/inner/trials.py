@@ -19,6 +19,7 @@ from factorbench.workloads.command import shell_job
 OWN_SAMPLER = "own-sampler"
 """The name of the user's sampler on the sensor."""
 _COLLECT_S = 60
+_OBSERVER_S = 60
 _COMMAND_S = 600
 _KEPT_CHARACTERS = 4096
 _SAMPLES_BYTES = 64 * 2**20
@@ -40,11 +41,11 @@ def site(sensor: Sensor, interface: str, workload: Workload, levels: Levels, eve
 def start(run: SensorRun, shell: Shell) -> None:
     sensor, current, levels = run.sensor, run.current, run.setup.levels
     experiment = sensor.effective
-    workload, traffic = experiment.workload_at(levels), current.purpose.traffic(run, experiment.traffic_at(levels))
-    if traffic is None:
+    if (traffic := current.purpose.traffic(run, experiment.traffic_at(levels))) is None:
         return
+    workload = current.purpose.workload(run, experiment.workload_at(levels))
     place = site(sensor, current.interface, workload, levels, current.purpose.watch_every_s(sensor))
-    attempt = current.attempt = Attempt(traffic, place, workload.pinned_job(place))
+    attempt = current.attempt = Attempt(traffic, place, workload.pinned_job(place), workload.observer(place))
 
     request, seconds = Request(sensor.lease).add("clear_trial"), sensor.silence_s + workload.ready_timeout
     if experiment.cool_down_c is not None:
@@ -52,6 +53,10 @@ def start(run: SensorRun, shell: Shell) -> None:
         seconds += experiment.recovery.wait
     user = sensor.host.login_user if attempt.job and attempt.job.as_login_user else ""
     request.add("make_scratch", place.scratch, user)
+    if attempt.observer:
+        request.start("observer", attempt.observer, deadline_s(run, workload) + _OBSERVER_S)
+        request.add("await_ready", "observer", _OBSERVER_S, attempt.observer.ready)
+        seconds += _OBSERVER_S
     _start_jobs(request, run, workload, attempt)
     reply = ask(shell, sensor.lease, request, seconds)
     check_boot(run, reply)
@@ -61,6 +66,8 @@ def start(run: SensorRun, shell: Shell) -> None:
         attempt.texts["workload"] = _printed(sensor, reply)
         check_flood(reply)
         output = reply.output(name)
+        if name == "observer":
+            workload.observed(output)
         how = f"ended with status {output.status} before it was" if output.status >= 0 else "did not get"
         fault = {"workload": Fault.WORKLOAD, "sampler": Fault.SAMPLER}.get(name, Fault.GENERATOR)
         raise TrialFailed(fault, f"the {name} {how} ready: {output.last_words}")
@@ -71,6 +78,7 @@ def deadline_s(run: SensorRun, workload: Workload) -> float:
         return float(getattr(workload, "timeout", _COMMAND_S))
     turn = run.sensor.turn
     patience_s = turn.soak_patience_s if run.current.purpose.IS_LONG else turn.patience_s
+    patience_s += _OBSERVER_S * bool(run.attempt and run.attempt.observer)
     return workload.ready_timeout + patience_s + workload.drain + _COLLECT_S * bool(workload.before_stop)
 
 
@@ -117,6 +125,10 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
     else:
         waited = math.ceil(workload.drain + workload.settle_s) + 5
         request.add("await_drain", waited) if job else request.add("nap", workload.settle_s)
+        if attempt.observer:
+            request.add("write_file", f"{sensor.lease.folder}/jobs/observer/drained", "")
+            request.await_job("observer", _OBSERVER_S).report("observer", attempt.observer)
+            waited += _OBSERVER_S
         if attempt.site.watch_every_s:
             request.add("end_job", "watch", "KILL", 5).add("report_job", "watch", _SAMPLES_BYTES)
         request.add("stop_sampler").add("end_job", "cycles", "INT", 5)
@@ -156,7 +168,7 @@ def _ask_user(request: Request, name: str, command: str | None, sensor: Sensor, 
 
 def _printed(sensor: Sensor, reply: Mapping[str, str]) -> str:
     """The end of what the trial's programs printed, for `output/`."""
-    jobs = ("workload", "before_stop", "collect", "traffic")
+    jobs = ("workload", "observer", "before_stop", "collect", "traffic")
     streams = (f"{job}.{stream}" for job in jobs for stream in ("stdout", "stderr"))
     texts = {name: hide(reply[name], sensor.secrets)[-_KEPT_CHARACTERS:] for name in streams if reply.get(name)}
     return "".join(f"==> {name} <==\n{text.rstrip()}\n" for name, text in texts.items())

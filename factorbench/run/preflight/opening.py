@@ -18,7 +18,7 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device
 from factorbench.experiment.loading import Definition
 from factorbench.experiment.schema import Experiment
-from factorbench.experiment.secrets import hide
+from factorbench.experiment.secrets import hide_in_yaml
 from factorbench.experiment.wiring import Wiring
 from factorbench.results.store import FORMAT_VERSION, RunFolder, read_json, runs_of, write_json
 from factorbench.run.preflight import extending
@@ -200,7 +200,7 @@ def _new_run(folder: Path, definition: Definition, sensors: Sequence[Sensor]) ->
         "factorbench": version("factorbench"),
         "experiment": folder.name,
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "definition": hide(definition.text, {secret for sensor in sensors for secret in sensor.secrets}),
+        "definition": hide_in_yaml(definition.text, {secret for sensor in sensors for secret in sensor.secrets}),
     }
     write_json(draft.frozen_file, frozen)
     return RunFolder(draft.path.rename(path))

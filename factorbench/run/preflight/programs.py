@@ -185,7 +185,7 @@ def equip_generator(run: SensorRun, shell: Shell) -> None:
 def _most_packets(experiment: Experiment, options: CaptureOptions) -> float | None:
     """What the longest trial sends. None where that is not known, as when the run chooses its own rates."""
     moved = any(factor.span and target.traffic for factor in experiment.factors for target in factor.all_targets)
-    if experiment.response_is_searched or experiment.rate_search or moved:
+    if experiment.response_is_searched or experiment.rate_search or experiment.searches_rules or moved:
         return None
     variants = experiment.traffic_variants()
     if experiment.soak:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from factorbench.analysis.rate_search import VALIDATION_FACTOR
-from factorbench.run.inner.searches import search_of
 from factorbench.run.inner.sending import sending_deadline_s
 from factorbench.run.sensor import Sensor, Turn
 from factorbench.run.state import SensorRun
@@ -77,8 +76,8 @@ def _longest_trial_s(sensor: Sensor) -> float:
     variants = experiment.traffic_variants()
     options = sensor.generator.options
     lengths = [] if experiment.response_is_searched else [traffic.longest_s(options) for traffic in variants]
-    if experiment.response_is_searched or experiment.rate_search:
-        lengths += [VALIDATION_FACTOR * search_of(sensor, traffic).seconds for traffic in variants]
+    if experiment.response_is_searched or experiment.rate_search or experiment.searches_rules:
+        lengths += [VALIDATION_FACTOR * experiment.search_options.trial_s(traffic) for traffic in variants]
     return max(lengths)
 
 

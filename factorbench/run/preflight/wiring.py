@@ -16,9 +16,10 @@ from factorbench.results.store import read_json
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Purpose, Result, SensorRun
 from factorbench.traffic.base import Traffic
+from factorbench.workloads.base import Workload
 
 _TRIES = 3
-_LIGHT_PPS, _LIGHT_S = 500, 1
+_LIGHT_PPS, _LIGHT_S, _LIGHT_RULES = 500, 1, 10
 _FEW_STRAYS = 10
 """A port that has just come up sends about as many by itself."""
 _TOLERATED_SHARE = 0.01
@@ -61,6 +62,11 @@ class WiringCheck(Purpose):
     def traffic(self, run: SensorRun, planned: Traffic) -> Traffic:
         # The router lets everything pass, so that any loss is the wiring's.
         return planned.at_rate(_LIGHT_PPS, _LIGHT_S).model_copy(update={"drop_pct": None, "link_mbps": None})
+
+    def workload(self, run: SensorRun, planned: Workload) -> Workload:
+        # All the rules may be more than the sensor can load.
+        experiment = run.sensor.experiment
+        return planned.with_rules(min(_LIGHT_RULES, planned.most_rules), 0) if experiment.searches_rules else planned
 
     def record(self, run: SensorRun, result: Result) -> None:
         link = _link(run)

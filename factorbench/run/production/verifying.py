@@ -15,8 +15,6 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Change
 from factorbench.results.store import read_json, write_json
 from factorbench.run import outer
-from factorbench.run.inner.recording import PlannedTrials
-from factorbench.run.inner.searches import SearchedTrials
 from factorbench.run.production import applying, persisting
 from factorbench.run.production.verified import Verified
 from factorbench.run.state import SensorRun
@@ -71,7 +69,7 @@ def plan(run: SensorRun, definition: Verified) -> None:
         return
     trials = sensor.folder.trials(sensor.experiment)
     batch = definition.retest(sensor.experiment, sensor.name).next_step(trials)
-    purpose = SearchedTrials if sensor.experiment.response_is_searched else PlannedTrials
+    purpose = outer.trials_purpose(sensor.experiment)
     progress.queue = [purpose(setup) for setup in (batch.setups if batch else ())]
     progress.trials, progress.pace.trials_left, progress.done = (
         len(trials),

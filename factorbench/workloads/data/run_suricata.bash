@@ -5,26 +5,47 @@
 #
 # It loads the first COUNT rules (0 for all). Where there are fewer, it makes up the rest if PAD is 1, and else fails.
 # After SIGTERM it leaves stop.json: what Suricata had done by then, since a log can be too large to bring back.
+#
+#   RULE_SEED          shuffles the rules first; with KEEP_FIRST_FILE=1, those of the first file stay ahead
+#   MEMORY_LIMIT_MB    Suricata is out of memory above this; `available` is what the sensor can spare
+#
+# Where watch_index.bash has left a shipper.conf, rsyslog runs beside Suricata.
 set -euo pipefail
 export LC_ALL=C
 readonly MARKER_SID=1900001
+# Left to the system, so that a board without swap does not grind to a halt before the kernel acts.
+readonly RESERVE_KIB=65536
 
 # A made-up rule's first pattern turns up in generated payloads now and then, so that the rule gets inspected.
 # Its second is in upper case and never does.
 choose_rules() {
-    awk -v count="$1" -v pad="$2" '
+    awk -v count="$1" -v pad="$2" -v seed="${RULE_SEED-}" -v keep="${KEEP_FIRST_FILE-}" '
         function word(n, text) {
             for (text = ""; length(text) < 4; n = int(n / 26)) text = text sprintf("%c", 97 + n % 26)
             return text
         }
+        # The generator of Park and Miller. rand() differs from one awk to the next.
+        function draw(choices) {
+            state = state * 48271 % 2147483647
+            return state % choices
+        }
+        FNR == 1 { sub(/^\357\273\277/, "") }
         { sub(/\r$/, "") }
         !continued && /^[ \t]*(#|$)/ { next }
-        !continued && count && rules == count { exit }
-        { rules += !continued; continued = /\\[ \t]*$/; print }
+        !continued && count && rules == count && seed == "" { exit }
+        { rules += !continued; continued = /\\[ \t]*$/; rule[rules] = rule[rules] $0 "\n" }
+        keep && NR == FNR { kept = rules }
         END {
             if (rules < count && !pad) {
                 printf("rule_count is %d, and the rule files hold %d rules\n", count, rules) >"/dev/stderr"
                 exit 1
+            }
+            state = seed % 2147483646 + 1
+            # A shuffle from the front, so that a larger count has all the rules of a smaller one.
+            for (place = 1; place <= rules && (!count || place <= count); place++) {
+                pick = place + (seed != "" && place > kept ? draw(rules - place + 1) : 0)
+                printf("%s", rule[pick])
+                rule[pick] = rule[place]
             }
             for (; rules < count; rules++) {
                 printf("alert ip any any -> any any (msg:\"filler\"; content:\"%s\"; fast_pattern; ", word(rules * 7919))
@@ -33,7 +54,40 @@ choose_rules() {
         }' "${@:3}"
 }
 
-alert_bytes=0 capture_threads=0
+# Sets `now` to hundredths of a second since boot.
+clock() {
+    read -r now _ </proc/uptime
+    now=$((10#${now/./}))
+}
+
+oom_kills() { grep '^oom_kill ' /proc/vmstat || :; }
+
+# Sets `peak_kib` and `threads`, and fails once Suricata has ended.
+look() {
+    local status='' number='[[:space:]]*([0-9]+)'
+    read -r -d '' status 2>/dev/null <"/proc/$suricata/status" || :
+    [[ $status =~ VmHWM:$number.*VmRSS:$number.*VmSwap:$number.*Threads:$number ]] || return 1
+    local resident=${BASH_REMATCH[1]} with_swap=$((BASH_REMATCH[2] + BASH_REMATCH[3]))
+    peak_kib=$((with_swap > resident ? with_swap : resident)) threads=${BASH_REMATCH[4]}
+}
+
+is_over_limit() { [[ $limit_kib ]] && ((peak_kib > limit_kib)); }
+
+# Suricata has one thread until its rules are loaded.
+watch_loading() {
+    local now began pause
+    exec {pause}<> <(:)
+    clock
+    began=$now
+    while look && ((threads == 1)); do
+        ! is_over_limit || kill -KILL "$suricata" || :
+        read -r -t 0.05 -u "$pause" || :
+    done
+    clock
+    load_cs=$((now - began))
+}
+
+alert_bytes=0 capture_threads=0 peak_kib=0 load_cs=0
 # Only autofp has threads that capture and do not inspect. They are called RX#01 and so on.
 stop() {
     local thread name
@@ -41,6 +95,7 @@ stop() {
         read -r name <"$thread/comm"
         [[ $name != RX#* ]] || ((++capture_threads))
     done
+    look || :
     alert_bytes=$(wc -c <factorbench-alerts.log)
     kill -TERM "$suricata"
 }
@@ -54,17 +109,47 @@ done
 shift
 choose_rules "$count" "$pad" "${files[@]}" >trial.rules
 
-suricata -S trial.rules "$@" &
+case ${MEMORY_LIMIT_MB-} in
+'') limit_kib='' ;;
+available) limit_kib=$(($(awk '/^MemAvailable:/ { print $2 }' /proc/meminfo) - RESERVE_KIB)) ;;
+*) limit_kib=$((MEMORY_LIMIT_MB * 1024)) ;;
+esac
+if [[ -e shipper.conf ]]; then
+    # The variable keeps its messages out of the system's log from the start.
+    RSYSLOG_DFLT_LOG_INTERNAL=1 rsyslogd -n -C -i NONE -f "$PWD/shipper.conf" &>shipper.output &
+    echo $! >shipper.pid
+    disown
+fi
+kills_before=$(oom_kills)
+(
+    # If the kernel has to end a process, it takes this one and not sshd.
+    [[ ! $limit_kib ]] || echo 1000 >/proc/self/oom_score_adj
+    exec suricata -S trial.rules "$@"
+) &
 suricata=$!
+[[ ! -e shipper.conf ]] || echo "$suricata" | tee suricata.pid >"$FACTORBENCH_JOB/reader"
 trap stop TERM
-status=0
-wait "$suricata" || status=$?
+# bash would report a kill by quoting this script.
+{
+    watch_loading
+    status=0
+    wait "$suricata" || status=$?
+} 2>/dev/null
 if ((status == 128 + 15)); then # The trap cut the wait short.
     status=0
     wait "$suricata" || status=$?
 fi
+if is_over_limit; then
+    echo "Suricata ran out of memory: it took $((peak_kib / 1024)) MiB, and may have $((limit_kib / 1024))" >&2
+    exit $((status ? status : 1))
+fi
+# Kernels before 4.13 do not count their kills.
+if ((status == 128 + 9)) && [[ ! $kills_before || $kills_before != "$(oom_kills)" ]]; then
+    echo "Suricata ran out of memory: the kernel ended it" >&2
+fi
 ((status == 0)) || exit "$status"
 
-head -c "$alert_bytes" factorbench-alerts.log | awk -v marker="[1:$MARKER_SID:" -v threads="$capture_threads" '
+head -c "$alert_bytes" factorbench-alerts.log | awk -v marker="[1:$MARKER_SID:" \
+    -v known="$(printf '"capture_threads": %d, "peak_kib": %d, "load_cs": %d' "$capture_threads" "$peak_kib" "$load_cs")" '
     index($0, marker) { marked++ }
-    END { printf("{\"alerts\": %d, \"marked\": %d, \"capture_threads\": %d}\n", NR, marked, threads) }' >stop.json
+    END { printf("{\"alerts\": %d, \"marked\": %d, %s}\n", NR, marked, known) }' >stop.json

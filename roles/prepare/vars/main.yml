@@ -1,21 +1,24 @@
 ---
 # The Debian packages behind each program or library that an experiment can need.
 __prepare_packages:
+  curl: [curl]
   dumpcap: [wireshark-common]
   ethtool: [ethtool]
   iperf3: [iperf3]
   nft: [nftables]
+  omelasticsearch: [rsyslog-elasticsearch]
   pypcap: [gcc, libpcap-dev, python3-dev, python3-dpkt, python3-venv]
   pyshark: [python3-lxml, python3-venv, tshark]
+  rsyslogd: [rsyslog]
   scapy: [python3-scapy]
   suricata: [suricata]
   tc: [iproute2]
   tcpdump: [tcpdump]
   tcpreplay: [tcpreplay]
 
-# Python libraries are not commands, whatever the PATH holds under their names. Debian lacks the first two.
+# Libraries are not commands, whatever the PATH holds under their names. Debian lacks the first two.
 __prepare_venv_libraries: [pypcap, pyshark]
-__prepare_libraries: [pypcap, pyshark, scapy]
+__prepare_libraries: [pypcap, pyshark, scapy, omelasticsearch]
 
 __prepare_capturing: [dumpcap, tcpdump]
 __prepare_netmap_help: >-
