@@ -1,9 +1,11 @@
 """What the playbook adds to a trial, over a long run and with many sensors. Run it as root on a quiet machine.
 
-python benchmarks/overhead.py long [--trials 1000]
-python benchmarks/overhead.py wide [--sensors 16]
+python benchmarks/overhead.py [--beside CHECKOUT] long [--trials 1000]
+python benchmarks/overhead.py [--beside CHECKOUT] wide [--sensors 40]
+python benchmarks/overhead.py pool
 """
 
+import json
 import os
 import statistics
 import subprocess
@@ -21,20 +23,20 @@ import click
 import yaml
 
 from factorbench.lab import Lab, down, up
-from factorbench.results.store import RunFolder, runs_of
+from factorbench.results.store import RunFolder, read_json, runs_of
 from factorbench.workloads.tcpdump import Tcpdump
 
-PLAYBOOK = Path(__file__).resolve().parents[1] / "playbooks/benchmark.yml"
+CHECKOUT = Path(__file__).resolve().parents[1]
 WINDOW = 40
 """A trial's cost is the mean of this many around it."""
 
 
 @contextmanager
-def lab_of(sensors: int) -> Iterator[tuple[Lab, Path]]:
+def lab_of(sensors: int, quota_pct: float = 100) -> Iterator[tuple[Lab, Path]]:
     name = f"overhead-{os.getpid()}"
     try:
         with tempfile.TemporaryDirectory() as folder:
-            yield up(sensors, (100,), name=name), Path(folder)
+            yield up(sensors, (quota_pct,), name=name), Path(folder)
     finally:
         down(name)
 
@@ -51,11 +53,15 @@ def experiment(name: str, trials: int, seconds: float, **workload: Any) -> dict[
     }
 
 
-def play(lab: Lab, folder: Path, definition: dict[str, Any], hosts: str) -> tuple[RunFolder, list[float]]:
+def play(
+    lab: Lab, folder: Path, definition: dict[str, Any], hosts: str, checkout: Path | None = None, **variables: str
+) -> tuple[RunFolder, list[float]]:
     """The run, and the playbook's resident megabytes as each trial was reported."""
     (folder / "vars.yml").write_text(yaml.safe_dump(definition))
-    command = [str(Path(sys.executable).with_name("ansible-playbook")), str(PLAYBOOK), "-i", str(lab.inventory)]
-    command += ["-l", hosts, "-e", f"vars_file={folder}/vars.yml", "-e", f"results_dir={folder}"]
+    programs = checkout / ".venv/bin" if checkout else Path(sys.executable).parent
+    variables |= {"vars_file": f"{folder}/vars.yml", "results_dir": str(folder)}
+    command = [f"{programs}/ansible-playbook", f"{checkout or CHECKOUT}/playbooks/benchmark.yml"]
+    command += ["-i", str(lab.inventory), "-l", hosts, "-e", json.dumps(variables)]
     megabytes = []
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as playbook:
         assert playbook.stdout
@@ -78,28 +84,41 @@ def report(figure: str, met: bool) -> bool:
 
 
 @click.group()
-def main() -> None:
-    pass
+@click.option("--beside", type=click.Path(exists=True, path_type=Path), help="Another checkout, with its .venv.")
+@click.pass_context
+def main(context: click.Context, beside: Path | None) -> None:
+    context.obj = beside and beside.resolve()
 
 
 @main.command()
 @click.option("--trials", default=1000)
-def long(trials: int) -> None:
+@click.pass_obj
+def long(beside: Path | None, trials: int) -> None:
     """Overhead: from one trial's start to the next one's, less the traffic and the wait for the ring to settle."""
     seconds = 0.1
+    spent = seconds + Tcpdump(immediate=True).settle_s
+
+    def overheads_of(run: RunFolder) -> list[float]:
+        return [later - earlier - spent for earlier, later in pairwise(starts(run, "sensor1"))]
+
     with lab_of(1) as (lab, folder):
         run, megabytes = play(lab, folder, experiment("long", trials, seconds, immediate=True), "sensor1")
-        spent = seconds + Tcpdump(immediate=True).settle_s
-        overheads = [later - earlier - spent for earlier, later in pairwise(starts(run, "sensor1"))]
+        overheads = overheads_of(run)
         failed = sum(row["status"] != "ok" for row in run.host("sensor1").trials_table.rows())
+        if beside:
+            run, _ = play(
+                lab, folder, experiment("other", min(trials, 100), seconds, immediate=True), "sensor1", beside
+            )
+            click.echo(f"{beside}: {statistics.mean(overheads_of(run)):.3f} s of overhead per trial")
     mean = statistics.mean(overheads)
-    early, late = statistics.mean(overheads[50 - WINDOW // 2 :][:WINDOW]), statistics.mean(overheads[-WINDOW:])
-    growth = megabytes[-1] - megabytes[49]
-    results = [
-        report(f"{mean:.3f} s of overhead per trial, over {len(overheads) + 1} trials ({failed} failed)", mean <= 1),
-        report(f"{early:.3f} s at trial 50, {late:.3f} s at the end: {late / early:.2f} times", late <= 1.2 * early),
-        report(f"{megabytes[49]:.0f} MB at trial 50, and {growth:+.0f} MB by the end", growth <= 50),
-    ]
+    results = [report(f"{mean:.3f} s of overhead per trial, over {trials} trials ({failed} failed)", mean <= 0.4)]
+    if trials >= 50 + 2 * WINDOW:
+        early, late = statistics.mean(overheads[50 - WINDOW // 2 :][:WINDOW]), statistics.mean(overheads[-WINDOW:])
+        growth = megabytes[-1] - megabytes[49]
+        results += [
+            report(f"{early:.3f} s at trial 50, {late:.3f} s at the end", late <= 1.2 * early),
+            report(f"{megabytes[49]:.0f} MB at trial 50, and {growth:+.0f} MB by the end", growth <= 50),
+        ]
     sys.exit(not all(results))
 
 
@@ -115,28 +134,52 @@ def first_packet_spread(run: RunFolder, trial: int) -> float:
 
 
 @main.command()
-@click.option("--sensors", default=16)
+@click.option("--sensors", default=40)
 @click.option("--seconds", default=2.0, help="Of traffic in each trial.")
-def wide(sensors: int, seconds: float) -> None:
-    """One round of 8 trials on one sensor and then on all, with Ansible's default of 5 forks."""
-    trials, walls, paces = 8, [], []
+@click.option("--trials", default=8)
+@click.pass_obj
+def wide(beside: Path | None, sensors: int, seconds: float, trials: int) -> None:
+    """One round on one sensor and then on all, with Ansible's default of 5 forks."""
     with lab_of(sensors) as (lab, folder):
-        for name, hosts in (("one", "sensor1"), ("all", "lab")):
-            began = time.monotonic()
-            run, _ = play(lab, folder, experiment(name, trials, seconds), hosts)
-            walls.append(time.monotonic() - began)
-            times = starts(run, "sensor1")
-            paces.append((times[trials - 1] - times[0]) / (trials - 1))
+        for checkout in (beside, None) if beside else (None,):
+            paces = []
+            for hosts in ("sensor1", "lab"):
+                run, _ = play(lab, folder, experiment(hosts, trials, seconds), hosts, checkout)
+                times = starts(run, "sensor1")
+                paces.append((times[trials - 1] - times[0]) / (trials - 1))
+            added = (paces[1] - paces[0]) / (sensors - 1)
+            failed = sum(row["status"] != "ok" for host in run.hosts() for row in host.trials_table.rows())
+            click.echo(
+                f"{checkout or 'this one'}: a trial takes {paces[0]:.2f} s alone and {paces[1]:.2f} s with {sensors} "
+                f"sensors, or {added:.3f} s for each added; {failed} failed"
+            )
         spread = max(first_packet_spread(run, trial) for trial in range(1, trials + 1))
-    share = paces[1] / (sensors * paces[0])
-    click.echo(f"a trial: {paces[0]:.2f} s alone, {paces[1]:.2f} s with {sensors} sensors")
-    click.echo(f"each added sensor: {(paces[1] - paces[0]) / (sensors - 1):.3f} s per trial")
-    click.echo(f"the whole command: {walls[0]:.0f} s alone, {walls[1]:.0f} s with {sensors} sensors")
     results = [
-        report(f"a round takes {share:.1%} of the time of {sensors} single rounds", share <= 0.25),
+        report(f"each added sensor costs {added:.3f} s a trial", added <= 0.1),
         report(f"traffic starts within {spread:.2f} s on all sensors", spread <= 1),
     ]
     sys.exit(not all(results))
+
+
+@main.command()
+@click.option("--seconds", default=5.0, help="Of traffic in each trial.")
+def pool(seconds: float) -> None:
+    """The whole command's time to a verdict on the shipped experiment, for one sensor and for a pool of four."""
+    shipped = yaml.safe_load((CHECKOUT / "vars.yml").read_text())
+    del shipped["soak"]
+    # Light enough for two cores to send four times over.
+    shipped["traffic"] |= {"seconds": seconds, "pps": 15_000}
+    walls = []
+    with lab_of(4, quota_pct=1.5) as (lab, folder):
+        for name, hosts, keys in (("sensor1", "sensor1", {}), ("boards", "lab", {"pool": "boards"})):
+            began = time.monotonic()
+            run, _ = play(lab, folder, shipped | {"experiment": name}, hosts, **keys)
+            walls.append(time.monotonic() - began)
+            verdict = read_json(run.host(name).verdict_file)
+            click.echo(
+                f"{name}: {walls[-1]:.0f} s, {verdict['trials']} trials, {verdict['outcome']}, {verdict['best']}"
+            )
+    sys.exit(not report(f"a pool of four takes {walls[1] / walls[0]:.0%} of the time", walls[1] <= 0.35 * walls[0]))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from statistics import median
 from factorbench.samples import summarise
 
 SAMPLER = Path(__file__).parents[1] / "scripts" / "gather_stats.bash"
-MOST_MS_PER_SAMPLE = 3
+MOST_MS_PER_SAMPLE = 1.5
 MOST_POINTS_FROM_PIDSTAT = 5
 
 # Four idle threads, and one that uses 40 ms of CPU in every 100.

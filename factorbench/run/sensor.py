@@ -30,7 +30,6 @@ class Host:
     login_user: str = ""
     """Set only where the agent is root and the login user is not."""
     counts_cycles: bool = False
-    versions: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def equip_sensor(run: SensorRun, shell: Shell, interface: str) -> Reply:
         if f"folder.{index}" not in reply:
             raise FactorbenchError(f"data_dir: {lease.host} has no folder {folder}. Make it, or name another.")
     versions = _versions(reply, lease.host, advice, {**experiment.traffic.OLDEST, **experiment.workload.OLDEST})
-    host = replace(sensor.host, counts_cycles=reply.get("perf", "")[:1].isdigit(), versions=versions)
+    host = replace(sensor.host, counts_cycles=reply.get("perf", "")[:1].isdigit())
     run.sensor = replace(sensor, host=host)
     board = {}
     with suppress(ValueError):

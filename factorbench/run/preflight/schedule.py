@@ -38,13 +38,14 @@ def schedule(runs: Sequence[SensorRun]) -> dict[str, Any]:
         leases = {name: replace(lease, seconds=round(waits + lease.seconds)) for name, lease in sensor.leases.items()}
         run.sensor = replace(sensor, leases=leases, turn=turn)
     calls = [
-        {"host": host, "device": device, "wait": False}
+        {"host": host, "device": device, "wait": False, "gather": False}
         for device in ("router", "generator")
         for host in sorted({sensor.leases[device].host for sensor in sensors if device in sensor.leases})
     ]
     # The last generator is waited for in the call that starts it, which saves a round trip.
     sends = calls[:-1] + [call | {"wait": True} for call in calls[-1:]]
-    return {"sends": sends, "gathers": calls[-2::-1], "metered": any(sensor.experiment.meter for sensor in sensors)}
+    sends += (call | {"gather": True} for call in calls[-2::-1])
+    return {"sends": sends, "metered": any(sensor.experiment.meter for sensor in sensors)}
 
 
 def _shared_part(sensor: Sensor, sensors: Sequence[Sensor]) -> tuple[str, ...]:

@@ -6,24 +6,16 @@
   become: true
 
 # One call per generator, not per sensor, so that all traffic starts together whatever `forks` is.
-- name: inner | Send the traffic
+- name: inner | Send the traffic, and gather the counts of generators and routers
   factorbench.bench.send:
     device: "{{ item.device }}"
     host: "{{ item.host }}"
     wait: "{{ item.wait }}"
+    gather: "{{ item.gather }}"
   become: true
   run_once: true
   delegate_to: "{{ item.host }}"
   loop: "{{ __benchmark_schedule.sends }}"
-
-- name: inner | Gather the counts of other generators and of routers
-  factorbench.bench.gather:
-    device: "{{ item.device }}"
-    host: "{{ item.host }}"
-  become: true
-  run_once: true
-  delegate_to: "{{ item.host }}"
-  loop: "{{ __benchmark_schedule.gathers }}"
 
 - name: inner | Drain, stop and record
   factorbench.bench.stop:

@@ -8,7 +8,7 @@
 
 - name: middle | Apply what needs a reboot or the user's tasks
   ansible.builtin.include_tasks: slow_settings.yml
-  when: __benchmark_step.reboots or __benchmark_step.tasks | length > 0
+  when: __benchmark_step.reboots or __benchmark_step.tasks != []
 
 - name: middle | Make each trial
   ansible.builtin.include_tasks: "{{ 'metered.yml' if __benchmark_schedule.metered else 'inner.yml' }}"
