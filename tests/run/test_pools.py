@@ -1,4 +1,4 @@
-"""Four local hosts that share one search. One scores lower than the rest, and one fails every trial."""
+"""Four local hosts that share one search. One scores lower than the rest, one stalls once, and one always fails."""
 
 import json
 from collections import Counter
@@ -13,6 +13,7 @@ pytestmark = pytest.mark.slow
 # A board is known by its data_dir, which holds the trial's scratch folder.
 RUN = """
 offset=$(cat "$FACTORBENCH_SCRATCH/../offset") || exit 1
+rm "$FACTORBENCH_SCRATCH/../stall" && sleep 15
 echo "{\\"score\\": $((100 + 30 * FACTOR_FAST + offset)).$(($$ % 10))}"
 """
 EXPERIMENT = {
@@ -34,6 +35,7 @@ def pooled(tmp_path_factory):
         (folder / name).mkdir()
         if offset is not None:
             (folder / name / "offset").write_text(str(offset))
+    (folder / "two/stall").touch()
     project = Project(folder, {name: {"pool": "boards", "data_dir": str(folder / name)} for name in OFFSETS})
     return project, project.run(EXPERIMENT, succeeds=False)
 

@@ -45,9 +45,10 @@ def record(run: SensorRun, result: Result) -> None:
     owner.renew_folder(sensor.folder.path.parents[1], sensor.lease.seconds)
     is_last = current.attempt is not None and current.attempt.is_last
     with sensor.writing():
-        if sensor.wiring.pool:
-            progress.trials = len(sensor.folder.trials_table.rows())
-        current.purpose.record(run, result)
+        if sensor.wiring.pool and _is_overtaken(run):
+            run.end_setup()
+        else:
+            current.purpose.record(run, result)
     current.attempt, progress.pace.began = None, time.time()
     failure = result if isinstance(result, TrialFailed) else None
     progress.heard = progress.heard if failure else time.time()
@@ -57,6 +58,16 @@ def record(run: SensorRun, result: Result) -> None:
         backoff.after_trial(run, current.purpose.setup.levels, failure)
     if progress.lapsed:
         run.end_setup()
+
+
+def _is_overtaken(run: SensorRun) -> bool:
+    """Catch up with the pool's table. A board that fell behind may find that another has made its set-up meanwhile."""
+    sensor, setup = run.sensor, run.setup
+    rows = sensor.folder.trials_table.rows()
+    run.progress.trials = len(rows)
+    made = sum(row["setup"] == str(setup.number) and row["status"] == "ok" for row in rows)
+    is_past = sensor.folder.verdict_file.exists() or any(int(row["round"]) > setup.round for row in rows)
+    return setup.number > 0 and (is_past or made >= sensor.experiment.repeats)
 
 
 class PlannedTrials(Purpose):
