@@ -7,8 +7,8 @@ smaller. It holds when that is not shown, and a worsening by the larger is ruled
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import fmean, variance
+from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Literal
 
 from scipy.special import stdtrit
@@ -46,6 +46,8 @@ class Retest:
     run_trials: int
     tolerance: float | None = None
     """The user's, in the response's units. It is both margins."""
+    offered: float = 0
+    """Where the response counts drops: what it would be if every packet were dropped."""
 
     @property
     def score(self) -> float:
@@ -55,7 +57,7 @@ class Retest:
     def margins(self) -> tuple[float, float]:
         if self.tolerance is not None:
             return self.tolerance, self.tolerance
-        least = _SHARE * abs(self.score)
+        least = max(_SHARE * abs(self.score), LOSS_POINTS / 100 * self.offered)
         if self.study.response.endswith("loss_pct"):
             # A share of what is processed, as for a throughput. A small loss may no more than double.
             least = max(LOSS_POINTS, min(self.score, _SHARE * (100 - self.score)))
@@ -74,9 +76,9 @@ class Retest:
         if wanted is None or (made in self.looks and self._judged(trials, is_last=False).answer != "cannot tell"):
             return None
         number = 1 + sum(look <= made for look in self.looks)
-        setups = (
-            Setup(n, number, "confirm", n, BASELINE_CODE, {}, self.study.repeats) for n in range(made + 1, wanted + 1)
-        )
+        first = 1 + max((trial.setup for trial in trials), default=0)
+        numbers = range(first, first + wanted - made)
+        setups = (Setup(n, number, "confirm", n, BASELINE_CODE, {}, self.study.repeats) for n in numbers)
         return Batch(tuple(setups), "the advice afresh", (wanted - made) * self.study.repeats)
 
     def finding(self, trials: Sequence[Trial]) -> Finding:
@@ -93,6 +95,11 @@ class Retest:
         if len(fresh) < 2:
             return Finding("cannot tell", failures if failed else "too few trials were made")
         found = self._compared(fresh, is_last=is_last)
+        if found.answer == "cannot tell" and is_last and len(fresh) >= 2 * _FEWEST:
+            # A rare stall is no change, and the first look would mostly miss it too. The rest must pass strictly.
+            *rest, worst = sorted(fresh, reverse=self.study.goal == "maximize")
+            if (usual := self._compared(rest, is_last=False)).answer == "holds":
+                found = replace(found, answer="holds", reason=f"but for one set-up at {worst:.4g}, {usual.reason}")
         broken = [breach for trial in trials for breach in breaches(self.study, [trial])[:1]]
         if found.answer != "does not hold" and 2 * len(broken) > len(trials) - len(failed):
             return Finding("does not hold", broken[0], found.score, found.worse_by)
@@ -105,6 +112,8 @@ class Retest:
     def _compared(self, fresh: Sequence[float], *, is_last: bool) -> Finding:
         score, (least, most) = fmean(fresh), self.margins
         worse = (score - self.score) * (1 if self.study.goal == "minimize" else -1)
+        # With no noise at all, rounding must not pass for a difference.
+        worse = 0.0 if math.isclose(score, self.score) else worse
         strict, usual = (self._half_width(fresh, alpha) for alpha in (_STRICT, _USUAL))
         bounds = (worse - usual, worse + usual)
         if worse - strict > least:
@@ -113,7 +122,7 @@ class Retest:
         if worse > least and (not is_last or bounds[0] > 0):
             return Finding("cannot tell", f"it seems worse, but is not shown to be by over {least:.3g}", score, bounds)
         if worse + (usual if is_last else strict) <= most:
-            return Finding("holds", f"it is not worse by {most:.3g} or more", score, bounds)
+            return Finding("holds", f"it is not worse by more than {most:.3g}", score, bounds)
         return Finding("cannot tell", f"the trials vary too much to rule out {most:.3g} worse", score, bounds)
 
     def _half_width(self, fresh: Sequence[float], alpha: float) -> float:
@@ -126,6 +135,7 @@ class Retest:
         scale = max(map(abs, (*self.reference, *fresh))) or 1
         old, new = ([value / scale for value in side] for side in (self.reference, fresh))
         df = len(old) + len(new) - 2
-        pooled = sum((len(side) - 1) * variance(side) for side in (old, new) if len(side) > 1) / df
-        error = math.sqrt(pooled / len(old) + max(pooled, variance(new)) / len(new))
-        return scale * max(float(stdtrit(df, 1 - alpha)) * error, 1e-12)
+        squares = [sum((value - mean) ** 2 for value in side) for side, mean in ((old, fmean(old)), (new, fmean(new)))]
+        pooled = sum(squares) / df
+        error = math.sqrt(pooled / len(old) + max(pooled, squares[1] / (len(new) - 1)) / len(new))
+        return scale * float(stdtrit(df, 1 - alpha)) * error

@@ -60,13 +60,15 @@ def apply(host_folder: Path, persist: bool, undo: bool, condition: int, **option
         raise FactorbenchError("--persist and --undo exclude each other. Give one.")
     folder = HostFolder(host_folder)
     settings = host_folder / folder_name(condition - 1) / "vars.yml"
-    if not settings.is_file():
+    # An undo needs it only for the user's own tasks.
+    if not (settings.is_file() or undo):
         raise FactorbenchError(
             f"{host_folder}: it has no {settings.relative_to(host_folder)}. Name the folder of a sensor that has a "
             "verdict, as in results/EXPERIMENT/RUN/HOST."
         )
-    variables = {"apply_persist": persist, "apply_undo": undo, "factorbench_workload": _options(folder, condition)}
-    play_and_exit("apply", _invocation(folder, options, settings, **variables))
+    listed = None if undo else _options(folder, condition)
+    variables = {"apply_persist": persist, "apply_undo": undo, "factorbench_workload": listed}
+    play_and_exit("apply", _invocation(folder, options, *filter(Path.is_file, [settings]), **variables))
 
 
 def _options(folder: "HostFolder", condition: int) -> dict[str, Any] | None:
@@ -120,14 +122,15 @@ def verify(host_folder: Path, report: Path | None, results_dir: Path | None, **o
         raise FactorbenchError(f"--tolerance: {error}") from None
     variables = {f"verify_{name}": options.pop(name) for name in ("applied", "tolerance", "condition")}
     with tempfile.TemporaryDirectory() as scratch:
-        file = (report or Path(scratch, "answers.json")).absolute()
-        # An old answer must not pass for today's.
-        file.unlink(missing_ok=True)
+        file = Path(scratch, "answers.json")
+        file.write_text('{"sensors": {}}\n')
         variables |= {"verify_folder": host_folder, "verify_report": file, "verify_results_dir": results_dir}
         try:
             play_and_exit("verify", _invocation(folder, options, **variables))
         except SystemExit as end:
             status = end.code
-        answers = {each["answer"] for each in read_json(file).get("sensors", {}).values()}
+        answers = {each["answer"] for each in read_json(file)["sensors"].values()}
+        if report:
+            report.write_bytes(file.read_bytes())
     holds = answers == {"holds"} and not status
     sys.exit(Exit.OK if holds else Exit.REGRESSION if "does not hold" in answers else Exit.BAD_INPUT)

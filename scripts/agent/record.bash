@@ -147,12 +147,3 @@ require_setting() { # KIND KEY VALUE
     why=$(setting_refusal "$@")
     [[ ! $why ]] || fail setting "$1 $2 cannot be set: $why"
 }
-
-# Drops the record of the agent's own changes, so that they stay.
-keep_changes() {
-    local entry entry_interface entry_kind entry_key entry_value
-    for entry in "$lease"/record/[0-9][0-9][0-9]; do
-        read_entry "$entry"
-        [[ $entry_kind == tasks ]] || { rm -f -- "$entry"{,.kept} && put changed 1; }
-    done
-}

@@ -20,11 +20,14 @@ class Operator:
         write("read.yml", [{"raw": f"cat {folder}/knob", "register": "r"}, {"set_fact": {"current": "{{ r.stdout }}"}}])
         write("apply.yml", [{"raw": f"printf %s {{{{ level | quote }}}} >{folder}/knob"}])
         score = f"$(($(cat speed) * $(cat {BACKLOG}) / {{{{ unit }}}}))"
+        # Stored as typed, for its lookup, so verify must fill it in again.
+        collect = {"collect": """test -d {{ home }} && echo '{"seen": 1}'"""}
         self.project.run(
             {
                 "experiment": "speed",
                 "unit": 100,
-                "workload": {"type": "command", "files": "speed", "run": f'echo "{{\\"score\\": {score}}}"'},
+                "home": "{{ lookup('env', 'HOME') }}",
+                "workload": {"type": "command", "files": "speed", "run": f'echo "{{\\"score\\": {score}}}"'} | collect,
                 "response": {"metric": "score", "goal": "maximize"},
                 "controls": [
                     {"sysctl": "net.core.somaxconn", "value": 200},

@@ -59,3 +59,16 @@ def test_failed_trials_and_broken_limits_never_pass():
     assert answer(retest, iter([None, None, *[100] * 7]).__next__) != "holds"
     limited = Retest(Study((), "mb_per_s", "maximize", limits=(Limit("temp_c", max=80),)), (99, 100, 101), 48)
     assert [answer(limited, lambda: 100, metrics={"temp_c": c}) for c in (70, 90)] == ["holds", "does not hold"]
+
+
+def test_no_drops_hold_and_a_few_are_weighed_against_the_load():
+    drops = Study((), "nic_drops_per_s", "minimize")
+    assert answers((0, 0), (0, 0), drops) == {"holds": 400}
+    assert answers((0, 0), (5, 5), drops, offered=100_000) == {"holds": 400}
+    assert answers((0, 0), (5000, 50), drops, offered=100_000) == {"does not hold": 400}
+
+
+def test_one_stall_passes_and_two_do_not():
+    retest = Retest(LOSS, (0, 0, 0, 0), 48)
+    assert answer(retest, iter([13, *[0] * 8]).__next__) == "holds"
+    assert answer(retest, iter([13, 0, 0, 13, *[0] * 5]).__next__) == "cannot tell"

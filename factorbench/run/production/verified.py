@@ -1,5 +1,6 @@
 """The experiment that `verify` runs: a stored run's own, with every factor held at the advice."""
 
+import re
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
@@ -107,7 +108,9 @@ class Verified(Definition):
         study = study_of(experiment)
         # A limit that the run could not keep is no part of its promise.
         kept = (limit for limit in study.limits if not limit.breach(list(record.by_setup(rows, limit.metric))))
-        retest = Retest(replace(study, limits=tuple(kept)), reference, len(record.trials))
+        load = record.means(rows).get("offered_pps" if response.endswith("_per_s") else "sent", 0)
+        offered = load if study.bound == 0 and "drops" in response else 0
+        retest = Retest(replace(study, limits=tuple(kept)), reference, len(record.trials), offered=offered)
         if (given := self.option("tolerance")) in (None, ""):
             return retest
         try:
@@ -147,9 +150,16 @@ class Verified(Definition):
             return {key: self._filled(part, (*path, key), variables) for key, part in stored.items()}
         if isinstance(stored, list):
             return [self._filled(part, (*path, index), variables) for index, part in enumerate(stored)]
-        try:
-            typed: Any = reduce(getitem, path, variables)
-        except (LookupError, TypeError):
+        is_command = path in (("workload", "run"), ("workload", "collect"))
+        if not (isinstance(stored, str) and (MASK in stored or (is_command and re.search(r"\{[{%#]", stored)))):
             return stored
-        is_unfilled = isinstance(stored, str) and (MASK in stored or (path[0] == "workload" and stored == typed))
-        return self._value(path[0], {**variables, path[0]: typed}) if is_unfilled else stored
+
+        def made_from(typed: Any) -> Any:
+            return self._value(path[0], {**variables, path[0]: typed})
+
+        with suppress(LookupError, TypeError):
+            typed: Any = reduce(getitem, path, variables)
+            # The braces may also be what a template gave, or be marked !unsafe.
+            if MASK in stored or stored in (typed, made_from(typed)):
+                return made_from(typed)
+        return made_from(trust_as_template(stored))

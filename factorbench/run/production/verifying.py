@@ -12,8 +12,8 @@ from factorbench.analysis.study import as_text
 from factorbench.device import owner
 from factorbench.device.agent import Request, Shell, ask
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.factors import Change
-from factorbench.results.store import read_json, write_json
+from factorbench.experiment.factors import Control, Factor
+from factorbench.results.store import read_json
 from factorbench.run import outer
 from factorbench.run.production import applying, persisting
 from factorbench.run.production.verified import Verified
@@ -37,26 +37,31 @@ def compare_settings(run: SensorRun, shell: Shell, definition: Verified) -> None
     reply = ask(shell, sensor.lease, request.add("report_applied", applied), sensor.silence_s)
     recorded = {(kind, reply[key.replace(".kind", ".key")]) for key, kind in reply.items() if key.endswith(".kind")}
 
-    lacks = []
+    lacks: list[tuple[Control | Factor, str, tuple[str, str]]] = []
     for index, (change, setting) in enumerate(settings):
         held, parameter = reply[f"held.{index}"], setting.parameter
         if not (parameter.holds(setting.value, held) or _held_in_the_run(definition, change, held)):
             key = persisting.on_port(setting, reply.get("interface", ""), given, reply.get("address", "")).setting.key
             found = "has other content" if "\n" in held + setting.value else f"is {held}, not {setting.value}"
-            lacks.append((f"{applying.title(setting.kind, setting.key)} {found}", (setting.kind, key) in recorded))
+            lacks.append((change, f"{applying.title(setting.kind, setting.key)} {found}", (setting.kind, key)))
     for control in sensor.effective.controls:
         for file in (target.key for target in control.all_targets if target.tasks and control.device == "sensor"):
             held = as_text(json.loads(run.progress.originals["sensor", file])).strip()
             if held != as_text(control.value).strip() and not _held_in_the_run(definition, control, held):
-                lacks.append((f"{control.label} is {held}, not {as_text(control.value)}", ("tasks", file) in recorded))
+                lacks.append((control, f"{control.label} is {held}, not {as_text(control.value)}", ("tasks", file)))
     run.journal.update_status(
-        lacks=[sensor.public(text) for text, _ in lacks], lost_since_apply=any(was for _, was in lacks)
+        lacks=[sensor.public(text) for _, text, _ in lacks],
+        lost_since_apply=any(entry in recorded for *_, entry in lacks),
     )
+    assert definition.record.experiment
+    after_reboot = {change.label for change in definition.record.experiment.changes if change.reboot}
+    if late := [change.label for change, *_ in lacks if change.label in after_reboot]:
+        run.put_aside(f"{some(late)} takes a reboot, which verify never makes. Apply the advice, and reboot")
 
 
-def _held_in_the_run(definition: Verified, change: Change, held: str) -> bool:
+def _held_in_the_run(definition: Verified, change: Control | Factor, held: str) -> bool:
     """A device may round a level, and the score is then that of the rounded one."""
-    record, verdict, label = definition.record, definition.verdict, getattr(change, "label", "")
+    record, verdict, label = definition.record, definition.verdict, change.label
     if label in verdict.baseline_levels or label in verdict.condition:
         return held in map(as_text, record.measured_at({**verdict.condition, **verdict.best})[label])
     return any(f"'{label}' was set" in note and note.endswith(f"holds {held}.") for note in record.notes)
@@ -86,8 +91,9 @@ def conclude(runs: Sequence[SensorRun], definition: Verified, lines: list[str]) 
     answers = {run.sensor.name: _answer(run, definition) for run in runs}
     for name, answer in answers.items():
         lines += ("", *map(printable, _told(name, answer)))
+    document = json.dumps({"verified": str(definition.folder.path), "sensors": answers}, indent=2) + "\n"
     for file in filter(None, (definition.option("report"), folder / "verification.json")):
-        write_json(Path(file), {"verified": str(definition.folder.path), "sensors": answers})
+        Path(file).write_text(document, encoding="utf-8")
     if definition.option("results_dir"):
         lines += ("", f"The trials are in {folder}")
     if others := [f"{name}: {each['answer']}" for name, each in answers.items() if each["answer"] != "holds"]:
@@ -149,7 +155,7 @@ def _told(name: str, answer: Mapping[str, Any]) -> Iterator[str]:
         )
     if answer["lacks"]:
         yield f"  The sensor does not have the advised settings: {'; '.join(answer['lacks'])}."
-        yield "  They were set only for these trials. `factorbench apply` sets them."
+        yield "  verify sets them only for its trials. `factorbench apply` sets them."
     elif answer["lacks"] is not None:
         yield "  The sensor has the advised device settings. How you start the workload is not checked."
     if answer["lacks"] is not None:
