@@ -73,6 +73,8 @@ class Project:
         if experiment is not None:
             self.write("vars.yml", experiment)
         variables = {"vars_file": str(self.vars_file), "results_dir": str(self.results), **variables}
+        if playbook == "suggest":
+            del variables["vars_file"]
         command = [PROGRAMS / "ansible-playbook", CHECKOUT / f"playbooks/{playbook}.yml", "-e", json.dumps(variables)]
         command += [word for inventory in self.inventories for word in ("-i", inventory)]
         places = {"FACTORBENCH_STATE": str(self.state), "XDG_STATE_HOME": str(self.state)}

@@ -187,7 +187,7 @@ def _product(tables: Sequence[Floats], left: Points, right: Points) -> Floats:
 
 def _between_boards(left: Points, right: Points) -> Floats:
     """The covariance of offsets that add up to nothing over the boards, and may be as large as anything measured."""
-    return _LEVEL_VARIANCE * ((left[:, None] == right) - 1 / len(np.unique(right)))
+    return _LEVEL_VARIANCE * np.where(left[:, None] == right, 1.0, 0.0) - _LEVEL_VARIANCE / len(np.unique(right))
 
 
 def fit(space: Space, data: Data, favoured: Collection[int] = ()) -> Surrogate:

@@ -15,7 +15,7 @@ from factorbench.commands.invocation import Invocation, device_options, results_
 from factorbench.errors import FactorbenchError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_GRACE_S = 0.5
+_GRACE_S = 2
 
 
 def interrupt_on_any_stop_signal() -> None:

@@ -99,9 +99,7 @@ def templates(experiment: Experiment) -> Iterator[str]:
 
 def workload_files(experiment: Experiment) -> Iterator[str]:
     for place, change in _placed(experiment):
-        for name in filter(
-            None, (target.parameter and target.parameter.workload_file for target in change.all_targets)
-        ):
+        for name in filter(None, (target.parameter.workload_file for target in change.all_targets if target.parameter)):
             top, _, rest = name.partition("/")
             uploads = experiment.workload_at({}).uploads() if change.device == "sensor" else ()
             if not any(upload.name == top and (upload.source / rest).is_file() for upload in uploads):

@@ -74,7 +74,8 @@ def compare(pairs: Sequence[tuple[Record, Record]], tolerance: Tolerance) -> Com
         _refuse_other_response(first, second)
     contrasts = [list(_contrasts(*pair)) for pair in pairs]
     count = max(1, sum(map(len, contrasts)))
-    tables, readings, rankings = [], [], []
+    tables, readings = [], []
+    rankings: list[str] = []
     for (first, second), own in zip(pairs, contrasts, strict=True):
         alpha = first.study.alpha / count
         rows = [*(_row(first, each, alpha, tolerance) for each in own), *_rate_rows(first, second, tolerance)]

@@ -65,13 +65,15 @@ class Memory:
         for name in names:
             progress = Progress(away=True) if self.is_away(name) else self._read(name, "progress")
             runs.append(SensorRun(self._read(name, "sensor"), progress, lines))
-        sensors = [run.sensor for run in runs]
+        before = [(run.sensor, pickle.dumps(run.progress)) for run in runs]
         try:
             yield runs
         finally:
-            for sensor, run in zip(sensors, runs, strict=True):
+            for (sensor, pickled), run in zip(before, runs, strict=True):
                 if not run.progress.away and os.getpid() == worker:
-                    self._write(sensor.name, "progress", run.progress)
+                    # The file's time tells when the sensor last got on.
+                    if pickle.dumps(run.progress) != pickled:
+                        self._write(sensor.name, "progress", run.progress)
                     if run.sensor is not sensor:
                         self._write(sensor.name, "sensor", run.sensor)
 

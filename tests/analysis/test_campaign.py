@@ -10,6 +10,8 @@ from factorbench.analysis.optimiser import campaign
 from factorbench.analysis.study import Limit
 from factorbench.errors import FactorbenchError
 
+BASELINE = {"a": 64, "b": "off", "c": 64}
+
 
 def falling(levels):
     return 100 - 40 * position(levels["a"])
@@ -193,3 +195,10 @@ def test_edgebenchs_rule_multiplies_what_survives_until_no_mean_beats_the_best(p
     moved = [trial.levels for trial in trials if 1 < trial.round < trials[-1].round]
     assert moved == [{"a": level, "b": 64} for level in levels for _ in range(5)]
     assert (verdict.outcome, verdict.best["a"]) == ("gain", 1024 if plateau == 900 else 65536)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_wild_first_baseline_is_measured_again_and_brings_no_idle_factor(seed):
+    wild = iter([15])
+    measure = noisy(lambda at: 50 - 3 * (at["b"] == "on") + (next(wild, 0) if at == BASELINE else 0), seed=seed)
+    assert campaign.run(study(KNOB, SWITCH, KNOB, max_trials=56), measure).best == BASELINE | {"b": "on"}

@@ -38,7 +38,7 @@ def test_a_full_state_folder_is_named_and_the_sensor_is_still_put_back(make_rig,
         # Full for good from the first trial, full of the trial's own files, and full from the start.
         steps = {"sensor1": {1: fill(states[0])}, "sensor2": {1: fill("$FACTORBENCH_SCRATCH")}}
         rig.do(fill(states[2]) + " || :")
-        output = project.run(experiment(rig.script("work", steps), replicates=1), succeeds=False)
+        output = project.run(experiment(rig.script("work", steps), recovery={"wait": 1}), succeeds=False)
         for sensor in ("sensor1", "sensor2"):
             assert project.host(sensor).trials[0]["fault"] == "disk"
         assert {trial["fault"] for trial in project.host("sensor1").trials} <= {"disk", ""}

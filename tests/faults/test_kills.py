@@ -4,17 +4,17 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import time
-from contextlib import suppress
 
 import pytest
 from faults.rig import DEPTH, QUEUE, TTL, await_true, experiment, marked_processes
-from playbook import Project
+from playbook import CHECKOUT, Project
 
 # Each kill follows the start of a task whose name holds this, as `-v` shows it.
-OPENING = ["Resume the unfinished run", "claim |", "claim |", "claim |"]
-MEASURING = ["middle |"] * 4 + ["inner |"] * 6 + ["outer |"] * 3
-CLOSING = ["release |", "release |", "Write the logs"]
+OPENING = ["Resume the unfinished run", "claim |"]
+MEASURING = ["middle |", "inner |", "outer |"]
+CLOSING = ["release |", "Write the logs"]
 WAYS = [(os.kill, signal.SIGKILL), (os.killpg, signal.SIGKILL), (os.killpg, signal.SIGINT)]
 SAME = ("trial", "round", "block", "code", "status", "setup", "phase", "depth", "ttl", "planned", "score")
 
@@ -29,18 +29,15 @@ def kill_at(project, task, draw, way):
             to_pass -= line.startswith("TASK") and task in line
             if to_pass < 0 or (line.startswith("TASK") and task not in CLOSING and CLOSING[0] in line):
                 time.sleep(delay)
-                # Python drops a Ctrl-C that arrives while it forks, so it is pressed until it works.
-                while process.poll() is None:
-                    way[0](process.pid, way[1])
-                    with suppress(subprocess.TimeoutExpired):
-                        process.wait(1)
+                way[0](process.pid, way[1])
+                process.communicate()
                 assert process.returncode != 0
                 return line
     raise AssertionError(f"the run ended before '{task}':\n{''.join(seen[-40:])}")
 
 
 @pytest.mark.usefixtures("ctrl_c")
-def test_a_run_killed_at_20_points_equals_an_unbroken_one(make_rig, tmp_path, monkeypatch):
+def test_a_run_killed_in_each_kind_of_task_equals_an_unbroken_one(make_rig, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     rig, draw = make_rig(2), random.Random(6)
     broken, unbroken = (Project(tmp_path / name, rig.lab.inventory) for name in ("broken", "unbroken"))
@@ -52,7 +49,7 @@ def test_a_run_killed_at_20_points_equals_an_unbroken_one(make_rig, tmp_path, mo
         project.write("vars.yml", experiment(run, factors=[DEPTH, ttl], replicates=2, max_rounds=1, max_trials=16))
     unbroken.run(None, "-l", "sensor2")
 
-    points = [OPENING[0], *draw.sample(OPENING[1:] + MEASURING, 16), *CLOSING]
+    points = [OPENING[0], *draw.sample(OPENING[1:] + MEASURING, 4), *CLOSING]
     kept, killed_in = [], []
     for number, task in enumerate(points):
         killed_in.append(kill_at(broken, task, draw, WAYS[number % 3]))
@@ -65,7 +62,6 @@ def test_a_run_killed_at_20_points_equals_an_unbroken_one(make_rig, tmp_path, mo
                     file.write(kept[-1][: draw.randrange(1, len(kept[-1]))])
     broken.run(None, "-l", "sensor1")
 
-    assert len(killed_in) == 20
     assert all(any(task in line for line in killed_in) for task in (*OPENING, *MEASURING, *CLOSING))
     ours, theirs = broken.host("sensor1"), unbroken.host("sensor2")
     assert [[t[name] for name in SAME] for t in ours.trials] == [[t[name] for name in SAME] for t in theirs.trials]
@@ -79,3 +75,11 @@ def test_a_run_killed_at_20_points_equals_an_unbroken_one(make_rig, tmp_path, mo
         lambda: all("ssh" in command for command in marked_processes(str(broken.folder)).values()),
         "Ansible's workers to end",
     )
+
+
+@pytest.mark.usefixtures("ctrl_c", "make_lab")
+def test_one_random_fault_of_each_kind_loses_nothing_and_leaves_nothing():
+    command = [sys.executable, CHECKOUT / "benchmarks/faults.py", "--faults", "6"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "0 lost, 0 doubled" in done.stdout

@@ -95,14 +95,15 @@ def abandoned(make_module_lab, tmp_path_factory):
     rig.script("tcpreplay", {}, f'[[ $* != *--pps* ]] || set -- "${{@/#--pps=*/--pps=0.01}}"; exec {real} "$@"')
     run = "trap '' TERM; setsid sleep 901 & echo ready; sleep 900"
     workload = {"ready": "ready", "ready_timeout": 5, "drain": 0.1}
-    with project.start(
-        experiment(run, workload=workload, traffic={"type": "tcpreplay", "pps": 50, "seconds": 0.1})
-    ) as process:
+    traffic = {"type": "tcpreplay", "pps": 50, "seconds": 0.1}
+    with project.start(experiment(run, workload=workload, traffic=traffic, recovery={"restore_after": 1})) as process:
         await_true(lambda: any("--pps=0.01" in job for job in rig.jobs("generator")), "the traffic")
         kill(process)
     return rig
 
 
-def test_traffic_and_workloads_stop_by_themselves(abandoned):
+def test_traffic_and_workloads_stop_and_the_devices_put_themselves_back(abandoned):
     assert is_running(abandoned, "sensor1", "sleep 901")
+    assert abandoned.settings() != abandoned.as_found
     await_true(lambda: not any(map(abandoned.jobs, abandoned.hosts)), "the deadlines")
+    abandoned.assert_as_found()

@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import signal
-import time
 from datetime import datetime, timedelta
 
 import pytest
@@ -107,10 +106,10 @@ def test_a_long_pause_starts_a_new_block_and_a_short_one_does_not(tmp_path):
     }
     with project.start(definition) as process:
         await_true(lambda: [file.read_text() for file in tmp_path.glob("*.count")] == ["\n\n"] * 2, "the second trials")
-        time.sleep(3)  # Until Ansible has forked the task that waits. Python drops a Ctrl-C that arrives in a fork.
         os.killpg(process.pid, signal.SIGINT)
         assert "The same command resumes the run" in process.communicate()[0]
     assert process.returncode == 99
+    assert not project.state.exists()
     (first,) = project.host("long").trials
     first["started"] = (datetime.fromisoformat(first["started"]) - timedelta(hours=2)).isoformat()
     with (project.host("long").path / "trials.csv").open("w", newline="") as file:

@@ -1,6 +1,7 @@
 """The agent's kinds of setting and its jobs, on this machine's bash with files and stand-ins of the test's own."""
 
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from factorbench.device import watchdog
 from factorbench.device.agent import Lease, Request, ask, ask_each
 from factorbench.experiment.factors import Setting
 from factorbench.jobs import Job, Output, TrialFailed
@@ -73,6 +75,25 @@ def test_two_leases_of_one_device_agree_on_the_original(device):
     device.leave()
     device.ask(Request().add("leave", other.folder, other.owner, 60))
     assert file.read_text() == "original\n"
+
+
+@pytest.mark.skipif(os.geteuid() == 0 and Path("/run/systemd/system").exists(), reason="it would install a unit")
+@pytest.mark.parametrize(("asked", "held"), [(False, "original\n"), (True, "changed\n")])
+def test_a_boot_puts_back_at_once_unless_the_run_asked_for_it(device, asked, held):
+    file, table, lease = device.folder / "setting", device.folder / "table", Path(device.lease.folder)
+    file.write_text("original\n")
+    table.write_text("0 3 * * * backup\n")
+    device.install("crontab", f'#!/bin/sh\nif [ "$1" = -l ]; then cat {table}; else cat >{table}; fi\n')
+    watchdog.arm(shell, device.lease, [], 600, 60)
+    request = device.request().add("eval", "in_namespace() { false; }").add("allow_reboot" if asked else ":")
+    device.ask(request.apply([Setting("file", str(file), "changed")]))
+    os.kill(int((lease / "watchdog").read_text().split()[0]), signal.SIGKILL)
+    (lease / "boot").write_text("an earlier boot\n")
+    subprocess.run(table.read_text().partition("@reboot ")[2], shell=True, stdout=subprocess.DEVNULL, check=True)
+    assert file.read_text() == held
+    device.leave()
+    assert (file.read_text(), table.read_text()) == ("original\n", "0 3 * * * backup\n")
+    assert not lease.exists()
 
 
 def test_the_agent_itself_refuses_to_reboot_the_control_host(device):

@@ -92,6 +92,23 @@ def test_a_misspelt_response_stops_the_first_trial_and_names_the_near_miss(tmp_p
     assert not (project.host("one").path / "trials.csv").exists()
 
 
+def test_nan_in_the_first_trial_or_a_huge_response_costs_no_verdict_and_no_report(tmp_path):
+    project = Project(tmp_path, {"nan": {"first": "NaN", "power": 0}, "huge": {"first": "1e302", "power": 302}})
+    mark = f"{tmp_path}/{{{{ inventory_hostname }}}}.seen"
+    run = f"s=$FACTOR_A.$$e{{{{ power }}}}; test -e {mark} || s={{{{ first }}}}; touch {mark}; "
+    run += """printf '{"score": %s}' $s"""
+    experiment = {
+        "experiment": "odd",
+        "workload": {"type": "command", "run": run},
+        "response": {"metric": "score", "goal": "maximize"},
+        "factors": [{"name": "a", "low": 1, "high": 5}],
+    }
+    project.run(experiment | {"replicates": 2, "max_rounds": 1, "max_trials": 10})
+    assert project.host("nan").trials[0]["reason"] == "the trial gave no number for 'score'"
+    assert all("score" in project.host(name).verdict for name in ("nan", "huge"))
+    assert (project.runs[0] / "report.html").exists()
+
+
 def test_a_bad_experiment_touches_nothing_and_v_gives_ansibles_own_output(tmp_path):
     project = Project(tmp_path, {"one": {}})
     output = project.run(TWO_HOSTS.replace("high: fast", "hihg: fast"), "-v", "-e", "wanted=x", succeeds=False)

@@ -6,6 +6,7 @@ import time
 
 import pytest
 import yaml
+from faults.rig import await_true, experiment, kill
 from playbook import CHECKOUT, Project, on
 
 from factorbench.device import agent
@@ -157,3 +158,20 @@ def test_the_three_experiments_inherit_from_each_other_and_leave_the_guest_as_it
     assert on(vm, GUEST, "systemctl is-enabled suricata; systemctl is-active suricata; :") == "disabled\ninactive"
 
     assert "nothing to put back" in project.run(playbook="restore")
+
+
+def test_after_a_reboot_that_nobody_asked_for_it_puts_itself_back(vm, tmp_path):
+    project = Project(tmp_path, vm.inventory)
+    on(vm, GUEST, "echo original >/etc/tuned-by-test")
+    factors = [{"name": "text", "file": "/etc/tuned-by-test", "levels": [1, 2], "condition": True}]
+    definition = experiment("sleep 900", factors=factors, recovery={"restore_after": 20, "silence": 180})
+    with project.start(definition, "-l", GUEST, ansible_become_password=SUDO_USER) as process:
+        await_true(lambda: on(vm, GUEST, "sleep 2; cat /etc/tuned-by-test") != "original", "the set-up", 600)
+        kill(process)
+    before = on(
+        vm, GUEST, "cat /proc/sys/kernel/random/boot_id; systemd-run --on-active=1 systemctl reboot 2>/dev/null"
+    )
+    left = f"grep -x {before} /proc/sys/kernel/random/boot_id; cat /etc/tuned-by-test; "
+    left += "find /var/lib/factorbench /etc/systemd/system -name 'factorbench*' 2>/dev/null; sleep 2"
+    ssh = ["ssh", "-F", vm.ssh_config, GUEST, left]
+    await_true(lambda: subprocess.run(ssh, capture_output=True, text=True).stdout == "original\n", "the boot hook", 600)

@@ -16,6 +16,7 @@ from factorbench.run.preflight import programs
 from factorbench.run.preflight.opening import uses_interface
 from factorbench.run.sensor import Host, Sensor
 from factorbench.run.state import SensorRun
+from factorbench.run.stopping import Stopped
 
 
 def claim_sensor(run: SensorRun, shell: Shell, definition: Definition, *, local: bool) -> None:
@@ -138,8 +139,14 @@ def _take(run: SensorRun, shell: Shell, device: Device, lease: Lease, probed: Re
     # One that is taken again keeps the length that the schedule gave it.
     lease = replace(lease, seconds=sensor.leases.get(device, lease).seconds)
     leases.clear_other_home(shell, lease, probed, what, sensor.silence_s)
-    reply = leases.claim(shell, lease, probed, what, sensor.silence_s)
-    run.sensor = replace(sensor, leases={**sensor.leases, device: lease})
+    holding = replace(sensor, leases={**sensor.leases, device: lease})
+    try:
+        reply = leases.claim(shell, lease, probed, what, sensor.silence_s)
+    except Stopped:
+        # The device may have given it already.
+        run.sensor = holding
+        raise
+    run.sensor = holding
     run.progress.originals |= {(device, file): value for file, value in leases.task_records(reply).items()}
     if "unrestored" in reply:
         raise FactorbenchError(f"an earlier run left {what} changed: {reply['unrestored']}")

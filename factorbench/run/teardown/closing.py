@@ -51,7 +51,7 @@ def finish_stopped(runs: Sequence[SensorRun]) -> None:
     with suppress(OSError):
         owner.unlock_folder(runs[0].sensor.folder.path.parents[1])
     troubles = [run.sensor.public(trouble) for run in runs for trouble in run.progress.troubles]
-    said = dict.fromkeys(troubles or ["Every device is as it was found."])
+    said = dict.fromkeys(troubles or ["What it changed has been put back."])
     raise FactorbenchError("\n".join([*said, "The same command resumes the run."]))
 
 
