@@ -27,6 +27,8 @@ from factorbench.experiment.secrets import MASK, SHORTEST, masked, reveals_nothi
 from factorbench.experiment.wiring import Wiring
 from factorbench.fields import Section, as_quantity, is_number
 
+COMMANDS = (*(("workload", key) for key in ("run", "collect", "before_stop")), ("traffic", "run"), ("meter", "run"))
+"""Results keep these as they were typed wherever a template in them might give a secret."""
 _OWN_VARIABLES = ("vars_file", "results_dir", "extend_trials")
 # Ansible's views of all variables, and what the results must state even if it is kept in a vault.
 _NEVER_SECRET = {"hostvars", "vars", "groups", "ansible_facts", *Wiring.model_fields}
@@ -238,15 +240,16 @@ class Definition:
                 "the results. Use it in the command or in a control."
             )
         public = shown.model_dump(mode="json", exclude_unset=True)
-        identity = hashlib.sha256(json.dumps(_what_shapes_trials(shown), sort_keys=True).encode()).hexdigest()
-        typed = variables["workload"]
-        if isinstance(typed, Mapping):
-            known = (self._file.keys() - self._overrides.keys()) | {"inventory_hostname", *Wiring.model_fields}
-            for key in filter(typed.get, ("run", "collect")):
-                if not isinstance(typed[key], str):
-                    public["workload"][key] = MASK
-                elif not reveals_nothing(typed[key], variables, known, holders):
-                    public["workload"][key] = str.__str__(typed[key])
+        shape = _what_shapes_trials(shown)
+        if shown.meter and self.wiring().pool:
+            # Each board has a plug of its own.
+            shape["meter"] = True
+        identity = hashlib.sha256(json.dumps(shape, sort_keys=True).encode()).hexdigest()
+        known = (self._file.keys() - self._overrides.keys()) | {"inventory_hostname", *Wiring.model_fields}
+        for section, key in COMMANDS:
+            typed = _typed_command(variables, section, key)
+            if typed and not (isinstance(typed, str) and reveals_nothing(typed, variables, known, holders)):
+                public[section][key] = str.__str__(typed) if isinstance(typed, str) else MASK
         patterns = {change.hosts for change in experiment.changes if change.hosts}
         return Loaded(
             experiment, public, identity, tuple(sorted(p for p in patterns if not self._matches(p))), left_out
@@ -257,6 +260,12 @@ class Definition:
         allow_unmatched_host_patterns()
         hosts = self._templar.copy_with_new_env(available_variables={**self._host_variables, "pattern": pattern})
         return self.host in hosts.evaluate_expression(trust_as_template("query('inventory_hostnames', pattern)"))
+
+
+def _typed_command(variables: Mapping[str, Any], section: str, key: str) -> Any:
+    """A meter may be given as its command alone."""
+    typed = variables.get(section)
+    return typed.get(key) if isinstance(typed, Mapping) else typed if section == "meter" else None
 
 
 def _what_shapes_trials(experiment: Experiment) -> dict[str, Any]:

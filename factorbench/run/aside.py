@@ -39,7 +39,7 @@ class Aside:
         now = time.monotonic()
         longest_s = self.run.progress.longest_s.get(self.step)
         is_overdue = self.in_trouble or longest_s is None or now - self.began > 1.5 * longest_s + 2
-        if self.run.progress.aside or not is_overdue:
+        if self.run.progress.aside or not is_overdue or self._works_for_its_pool:
             return
         if not any(map(self.memory.is_waiting, self.others)):
             self._waiting_since = math.inf
@@ -49,6 +49,12 @@ class Aside:
         first_time_s = self._waiting_since - self.began + 5 if longest_s is None and not self.in_trouble else 0
         if now - self._waiting_since >= max(_WAIT_S, first_time_s):
             self._step_aside()
+
+    @property
+    def _works_for_its_pool(self) -> bool:
+        """One board makes a pool's final search or soak. Another would begin it anew."""
+        progress = self.run.progress
+        return bool(self.run.sensor.wiring.pool and progress.round and progress.current and not self.run.setup.number)
 
     def _step_aside(self) -> None:
         lock = self.memory.send_away(self.run.sensor.name)
@@ -67,7 +73,8 @@ class Aside:
         progress = self.run.progress
         if progress.current and not progress.current.trials_made:
             progress.queue.insert(0, progress.current.purpose)
-        if self.memory.missed_plan(self.run.sensor.name):
+        # A pool deals again whatever is still open.
+        if self.run.sensor.wiring.pool or self.memory.missed_plan(self.run.sensor.name):
             progress.queue.clear()
         self.run.end_setup()
         progress.aside = False

@@ -18,11 +18,12 @@ _FAILURES_OF_A_BAD_BOARD = 3
 def plan_pools(runs: Sequence[SensorRun], *, soaking: bool) -> None:
     """Every member gets a queue of the same length, so that they stay in step."""
     for name in dict.fromkeys(run.sensor.wiring.pool for run in runs if run.sensor.wiring.pool):
-        members = [run for run in runs if run.sensor.wiring.pool == name and run.active]
+        boards = [run for run in runs if run.sensor.wiring.pool == name and not run.progress.set_aside]
+        members = [run for run in boards if run.active]
         for run in members:
             run.progress.queue = []
         try:
-            _plan(members, soaking)
+            _plan(members, len(boards), soaking)
         except FactorbenchError as error:
             for run in members:
                 run.put_aside(str(error))
@@ -31,7 +32,8 @@ def plan_pools(runs: Sequence[SensorRun], *, soaking: bool) -> None:
             run.progress.queue += [None] * (slots - len(run.progress.queue))
 
 
-def _plan(members: Sequence[SensorRun], soaking: bool) -> None:
+def _plan(members: Sequence[SensorRun], size: int, soaking: bool) -> None:
+    """`size` also counts the boards that have stepped aside."""
     if not members:
         return
     folder = members[0].sensor.folder
@@ -41,8 +43,8 @@ def _plan(members: Sequence[SensorRun], soaking: bool) -> None:
     if not present or any([outer.checks_wiring(run) for run in present]):  # noqa: C419  # Each must be asked.
         return
     leader = present[0]
-    if not leader.progress.round:
-        _enrol(members)
+    if not all(run.progress.round for run in present):
+        _enrol(members, size)
     outer.fill_queue(leader, soaking=soaking)
     purposes = {purpose.setup.number: purpose for purpose in leader.progress.queue if purpose}
     # What is outside the planner's rounds, a final rate search or a soak, stays with one board.
@@ -58,12 +60,12 @@ def _plan(members: Sequence[SensorRun], soaking: bool) -> None:
         run.progress.round, run.progress.done = leader.progress.round, leader.progress.done
 
 
-def _enrol(members: Sequence[SensorRun]) -> None:
+def _enrol(members: Sequence[SensorRun], size: int) -> None:
     """What one board cannot set is left out for all. The plan keeps the number of boards that it began with."""
     first, folder = members[0], members[0].sensor.folder
     frozen = read_json(folder.frozen_file)
     names = list(dict.fromkeys([*frozen.get("sensors", ()), *(run.sensor.name for run in members)]))
-    write_json(folder.frozen_file, {"boards": len(members)} | frozen | {"sensors": names})
+    write_json(folder.frozen_file, {"boards": size} | frozen | {"sensors": names})
     controls = {int(index): why for index, why in frozen["left_out_controls"].items()}
     facts = read_json(first.sensor.facts_file)
     write_json(folder.facts_file, facts)

@@ -168,3 +168,21 @@ def test_a_command_is_stored_as_it_ran_unless_it_might_hold_a_secret(define, tem
         + "size: 4\nhome: \"{{ lookup('env', 'HOME') }}\"\nmy_token: abcdef\n"
     )
     assert define(text).load().public["workload"]["run"] == stored
+
+
+@pytest.mark.parametrize(
+    ("section", "key", "text"),
+    [
+        ("workload", "before_stop", "workload: {type: command, run: ./bench, before_stop: COMMAND}"),
+        (
+            "traffic",
+            "run",
+            "workload: {type: command, run: ./bench, ready: up}\ntraffic: {type: command, run: COMMAND}",
+        ),
+        ("meter", "run", COMMAND + "meter: {run: COMMAND}"),
+        ("meter", "run", COMMAND + "meter: COMMAND"),
+    ],
+)
+def test_every_other_command_is_stored_as_typed_too(define, section, key, text):
+    command = "ask {{ lookup('env', 'HOME') }}"
+    assert define(HEAD + text.replace("COMMAND", f'"{command}"')).load().public[section][key] == command

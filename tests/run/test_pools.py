@@ -7,6 +7,12 @@ import pytest
 from playbook import Project
 
 import factorbench
+from factorbench.experiment.parsing import parse
+from factorbench.experiment.wiring import Wiring
+from factorbench.results.store import HostFolder, read_json, write_json
+from factorbench.run.pool import plan_pools
+from factorbench.run.sensor import Sensor
+from factorbench.run.state import SensorRun
 
 pytestmark = pytest.mark.slow
 
@@ -70,6 +76,19 @@ def test_load_names_the_sensor_of_each_trial(pooled):
     run = factorbench.load(pooled[0].runs[-1])
     assert set(run.trials["sensor"]) == set(OFFSETS)
     assert list(run.verdicts) == ["boards"]
+
+
+def test_a_board_that_misses_the_first_round_joins_the_pool_later(tmp_path):
+    folder = HostFolder(tmp_path)
+    write_json(folder.frozen_file, {"left_out": {}, "left_out_controls": {}})
+    experiment = parse(EXPERIMENT, "vars.yml", tmp_path)
+    runs = [SensorRun(Sensor(name, "", experiment, Wiring(pool="boards"), "", (), folder=folder)) for name in "ab"]
+    runs[1].progress.away = True
+    plan_pools(runs, soaking=False)
+    runs[1].progress.away = False
+    plan_pools(runs, soaking=False)
+    assert [{purpose.setup.block for purpose in run.progress.queue} for run in runs] == [{1}, {2}]
+    assert read_json(folder.frozen_file)["boards"] == 2
 
 
 def test_sensors_with_different_experiments_are_refused(tmp_path):

@@ -3,6 +3,7 @@
 import re
 
 from factorbench.analysis.rate_search import Probe, Search
+from factorbench.analysis.recorded import BLAMELESS_FAULTS
 from factorbench.analysis.rule_search import Barrier, RuleCount, RuleTrial, next_count
 from factorbench.analysis.study import Levels
 from factorbench.analysis.verdict import Verdict
@@ -23,6 +24,8 @@ _BARRIERS: dict[Barrier, re.Pattern[str]] = {
 
 
 def _trial(row: dict[str, str]) -> RuleTrial:
+    # A generator or an index may run out of memory too, and that is no bound on the rules.
+    reason = row["reason"] if row.get("fault") not in BLAMELESS_FAULTS else ""
     return RuleTrial(
         int(row["rule_count"]),
         float(row["seconds"]),
@@ -31,7 +34,7 @@ def _trial(row: dict[str, str]) -> RuleTrial:
         number_in(row, "peak_memory_mb"),
         number_in(row, "load_s"),
         int(number_in(row, "rules_failed") or 0),
-        next((barrier for barrier, words in _BARRIERS.items() if words.search(row["reason"])), None),
+        next((barrier for barrier, words in _BARRIERS.items() if words.search(reason)), None),
     )
 
 

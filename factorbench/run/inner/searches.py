@@ -29,8 +29,9 @@ def search_of(sensor: Sensor, traffic: Traffic) -> Search:
     return Search(given.min_pps, ceiling, given.loss_pct, given.width_pct, given.trial_s(traffic), given.max_trials)
 
 
-def _rows(sensor: Sensor, label: str) -> list[dict[str, str]]:
-    return [row for row in sensor.folder.search_table.rows() if row["search"] == label]
+def _rows(sensor: Sensor, label: str, setup: int) -> list[dict[str, str]]:
+    """A search that was cut short leaves its label to the next set-up, which has other levels."""
+    return [row for row in sensor.folder.search_table.rows() if (row["search"], row["setup"]) == (label, str(setup))]
 
 
 def number_in(row: dict[str, str], name: str) -> float | None:
@@ -77,11 +78,11 @@ class Searching(Purpose):
         return next_probe(search, list(map(_outcome, rows)))
 
     @classmethod
-    def next_step(cls, sensor: Sensor, label: str, levels: Levels) -> Probe | Rate | RuleCount:
+    def next_step(cls, sensor: Sensor, label: str, levels: Levels, setup: int = 0) -> Probe | Rate | RuleCount:
         # Only the final searches spend trials on the safe rate.
         search = replace(cls.search(sensor, levels), repeats=not label.startswith("trial "))
         counted, forgiven = [], 0
-        for row in _rows(sensor, label):
+        for row in _rows(sensor, label, setup):
             # Each probe has the allowance of a set-up.
             forgiven = forgiven + 1 if row.get("fault") in BLAMELESS_FAULTS else 0
             counted += [] if 0 < forgiven <= FREE_PER_SETUP else [row]
@@ -98,7 +99,7 @@ class Searching(Purpose):
 
     def probe(self, run: SensorRun) -> Probe | None:
         """Concludes a search that has its answer, as one may that was killed just after its last trial."""
-        step = self.next_step(run.sensor, self.label(run), self.setup.levels)
+        step = self.next_step(run.sensor, self.label(run), self.setup.levels, self.setup.number)
         if isinstance(step, Probe):
             return step
         self.conclude(run, step)
@@ -115,7 +116,7 @@ class Searching(Purpose):
         if not isinstance(result, TrialFailed) and "loss_pct" not in result:
             raise FactorbenchError(f"a {self.NAME} needs loss_pct. Use UDP, and let a command print 'processed'.")
         metrics = {} if isinstance(result, TrialFailed) else columns_of(sensor, result)
-        row = {"search": label, "trial": len(_rows(sensor, label)) + 1, self.COLUMN: probe.pps}
+        row = {"search": label, "trial": len(_rows(sensor, label, self.setup.number)) + 1, self.COLUMN: probe.pps}
         row |= {"seconds": probe.seconds, **status_of(sensor, result)}
         row |= {name: value for name, value in metrics.items() if name not in row}
         fault = result.fault if isinstance(result, TrialFailed) else ""
@@ -141,7 +142,7 @@ class SearchedTrials(Searching):
         return f"trial {made + 1} of set-up {self.setup.number} on {run.sensor.name}"
 
     def conclude(self, run: SensorRun, rate: Rate | RuleCount) -> None:
-        rows = _rows(run.sensor, self.label(run))
+        rows = _rows(run.sensor, self.label(run), self.setup.number)
         run.progress.pace.began = datetime.fromisoformat(rows[0]["started"]).timestamp()
         lower, upper, _ = rate.bounds
         if lower is None:

@@ -108,7 +108,7 @@ class Soak(Purpose):
         gave_way = judge(
             self.promise, score, slices, "loss_pct" if has_traffic and column.endswith("loss_pct") else column
         )
-        gave_way = gave_way or _broken_limit(run.sensor, result)
+        gave_way = gave_way or _lost_alerts(run.sensor, result) or _broken_limit(run.sensor, result)
         self._end(run, score=score, held=gave_way is None, gave_way=gave_way and asdict(gave_way))
 
     def _doubt(self, run: SensorRun, metrics: Mapping[str, float]) -> str:
@@ -158,6 +158,14 @@ def planned(run: SensorRun, setup: Setup, promise: Promise, pps: float | None, v
         run.journal.say(line)
         run.sensor.folder.soak_table.clear()
     return Soak(setup, seconds, promise, pps, verdict)
+
+
+def _lost_alerts(sensor: Sensor, metrics: Mapping[str, float]) -> GaveWay | None:
+    """A search counts them as loss, and so must the soak of its answer."""
+    experiment, lost = sensor.experiment, metrics.get("alerts_lost_pct", 0)
+    if experiment.each_trial_is_a_search and lost > experiment.search_options.loss_pct + _LOSS_FREE_POINTS:
+        return GaveWay(None, "backlog", f"{lost:.3g}% of its alerts did not reach the index.")
+    return None
 
 
 def _broken_limit(sensor: Sensor, metrics: Mapping[str, float]) -> GaveWay | None:

@@ -18,7 +18,7 @@ from ansible.template import Templar, trust_as_template
 from factorbench.analysis.retest import Retest
 from factorbench.analysis.verdict import Verdict
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.loading import Definition, Loaded
+from factorbench.experiment.loading import COMMANDS, Definition, Loaded
 from factorbench.experiment.parsing import parse, study_of
 from factorbench.experiment.schema import Experiment
 from factorbench.experiment.secrets import MASK
@@ -150,8 +150,7 @@ class Verified(Definition):
             return {key: self._filled(part, (*path, key), variables) for key, part in stored.items()}
         if isinstance(stored, list):
             return [self._filled(part, (*path, index), variables) for index, part in enumerate(stored)]
-        is_command = path in (("workload", "run"), ("workload", "collect"))
-        if not (isinstance(stored, str) and (MASK in stored or (is_command and re.search(r"\{[{%#]", stored)))):
+        if not (isinstance(stored, str) and (MASK in stored or (path in COMMANDS and re.search(r"\{[{%#]", stored)))):
             return stored
 
         def made_from(typed: Any) -> Any:
