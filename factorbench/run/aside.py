@@ -39,7 +39,7 @@ class Aside:
         now = time.monotonic()
         longest_s = self.run.progress.longest_s.get(self.step)
         is_overdue = self.in_trouble or longest_s is None or now - self.began > 1.5 * longest_s + 2
-        if self.run.progress.aside or not is_overdue or self._works_for_its_pool:
+        if self.run.progress.aside or self.run.progress.away or not is_overdue or self._works_for_its_pool:
             return
         if not any(map(self.memory.is_waiting, self.others)):
             self._waiting_since = math.inf

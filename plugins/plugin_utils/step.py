@@ -205,7 +205,6 @@ class SensorStep(Step):
                 self._act_or_put_aside(run)
         except SteppedAside:
             run = SensorRun(self.memory.peek(self.host).sensor, Progress(away=True))
-            self._may_step_aside = False
         lapsed, needs_power = (run.active and each for each in (run.progress.lapsed, run.progress.needs_power))
         return {"lost": run.awaits_recovery, "lapsed": lapsed, "needs_power": needs_power, **self.answer(run)}
 
@@ -228,6 +227,8 @@ class SensorStep(Step):
         except Lost as error:
             run.put_aside(f"{self.delegate_to or self.host} cannot be reached: {error}")
         finally:
+            # An answer may wait for this very sensor to come back.
+            self._may_step_aside = False
             if progress.aside:
                 aside.rejoin()
 

@@ -35,12 +35,14 @@ ExecStart=bash -c "exec 3<> <(:); while :; do echo 2>/dev/null >/dev/udp/ff02::f
 [Install]
 WantedBy=multi-user.target
 """
+# A boot may number the ports anew. With no DHCP server, NetworkManager tries the port's profile and rests, in turn.
 STATE = f"""
 sysctl net.core net.ipv6.conf.{PORT}.disable_ipv6 | grep -v netdev_rss_key
 cat /sys/class/net/{PORT}/queues/rx-*/rps_*
-ethtool -k {PORT}; ethtool -a {PORT}; ip -o link show {PORT}
+ethtool -k {PORT}; ethtool -a {PORT}; ip -o link show {PORT} | cut -d: -f2-
 swapon --show=NAME,SIZE,PRIO
-nmcli -g DEVICE,STATE,CONNECTION device | sort
+nmcli -g DEVICE,STATE,CONNECTION device | sed -E 's/^{PORT}:(connecting.*:capture|disconnected:)$/resting/' | sort
+nmcli -g GENERAL.AUTOCONNECT,GENERAL.NM-MANAGED device show {PORT}; nmcli -g NAME,AUTOCONNECT connection | sort
 systemctl is-system-running
 ls /var/lib | grep factorbench; :
 """
@@ -121,7 +123,7 @@ def test_the_three_experiments_inherit_from_each_other_and_leave_the_guest_as_it
     on(vm, GUEST, "systemctl enable late chatter; systemctl start chatter; sysctl net.core.dev_weight=99")
     project = Project(tmp_path, vm.inventory)
     project.set_host_variables(guest={"ansible_become_password": SUDO_USER})
-    before = on(vm, GUEST, STATE)
+    before = on(vm, GUEST, STATE).splitlines()
 
     def run(experiment):
         chatter = sent_by_guest(vm)
@@ -135,7 +137,8 @@ def test_the_three_experiments_inherit_from_each_other_and_leave_the_guest_as_it
         for trial in host.ok_trials:
             assert (trial["processed"], trial["unaccounted"]) == (trial["sent"], "0")
             assert PPS // 2 <= int(trial["sent"]) <= PPS
-        assert on(vm, GUEST, STATE) == before
+        print(on(vm, GUEST, f'nmcli device; ip -o link'))
+        assert on(vm, GUEST, STATE).splitlines() == before
         return host
 
     run(small("interface", "budget"))
