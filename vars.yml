@@ -8,9 +8,9 @@ workload:
 
 traffic:
   type: tcpreplay
-  pps: "{{ 0.6 * line_pps_limit }}"  # From each sensor's own value in inventory.yml.
-  seconds: 0.5                       # Short, for the virtual lab. On a board take 10 or more.
-  size: [1000, 1500]                 # Generated packets. `pcap: FILE` replays a capture instead.
+  pps: "{{ 0.6 * line_pps_limit | int }}"  # From each sensor's own value in inventory.yml.
+  seconds: 0.5                             # Short, for the virtual lab. On a board take 10 or more.
+  size: [1000, 1500]                       # Generated packets. `pcap: FILE` replays a capture instead.
 
 # The loss if this load never stopped. Plain loss_pct would reward a buffer that only outlasts the trial.
 response: {metric: sustained_loss_pct, goal: minimize}

@@ -13,6 +13,8 @@ Phase = Literal["screen", "move", "confirm"]
 BASELINE_CODE = "N"
 LETTERS = "ABCDEFGHIJKLMOP"
 MAX_FACTORS = len(LETTERS)
+LARGEST_RESPONSE = 1e150
+"""Sums of squares overflow not far above it."""
 MAX_PLANNED_TRIALS = 100_000
 
 

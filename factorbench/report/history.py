@@ -7,7 +7,7 @@ import pandas as pd
 
 from factorbench.analysis.anova import Anova, Observations, analyse
 from factorbench.analysis.optimiser.narration import counted
-from factorbench.analysis.study import Factor, Level
+from factorbench.analysis.study import LARGEST_RESPONSE, Factor, Level
 from factorbench.errors import FactorbenchError
 from factorbench.fields import is_number
 from factorbench.report import wording
@@ -16,8 +16,6 @@ from factorbench.results.record import Record
 
 PHASES = {"screen": "screening", "move": "moving levels", "confirm": "confirmation"}
 _LISTED_LEVELS = 6
-# Sums of squares overflow not far above it.
-_LARGEST_RESPONSE = 1e150
 
 
 def by_round(record: Record) -> dict[int, pd.DataFrame]:
@@ -29,8 +27,8 @@ def screening(record: Record) -> Anova | None:
     if not record.study.factors:
         return None
     observations = Observations.from_trials([trial for trial in record.trials if trial.round == 1])
-    if np.any(np.abs(observations.response) > _LARGEST_RESPONSE):
-        raise FactorbenchError(f"a response above {_LARGEST_RESPONSE:g} is too large to analyse. Use a larger unit.")
+    if np.any(np.abs(observations.response) > LARGEST_RESPONSE):
+        raise FactorbenchError(f"a response above {LARGEST_RESPONSE:g} is too large to analyse. Use a larger unit.")
     return analyse(observations, record.study.alpha) if len(observations.response) > 1 else None
 
 

@@ -39,7 +39,7 @@ def test_help_has_examples(command):
         (["apply", "."], "has no settings/vars.yml"),
         (["apply", ".", "--persist", "--undo"], "exclude each other"),
         (["verify", "."], "has no verdict.json"),
-        (["init", "new", "--example", "snort"], "Use one of: capture"),
+        (["init", "new", "--example", "snort"], "Use one of: alerts, capture"),
         (["plan", "--noise", "nan"], "not a number above 0"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 
+import pytest
 from faults.rig import SWEPT_DEPTH, await_true, experiment, kill, knob_factor
 from playbook import Project
 
@@ -11,6 +12,7 @@ def fill(folder):
     return f"head -c 16M /dev/zero >{folder}/filler 2>/dev/null"
 
 
+@pytest.mark.long
 def test_a_full_capture_folder_fails_the_trial_and_is_emptied(make_rig, tmp_path):
     rig = make_rig(1)
     project = Project(tmp_path, rig.lab.inventory)
@@ -62,6 +64,7 @@ def test_restore_works_on_a_disk_that_the_killed_run_filled(make_rig, tmp_path):
         rig.assert_as_found()
 
 
+@pytest.mark.long
 def test_a_full_control_host_stops_the_run_puts_devices_back_and_loses_nothing(make_rig, tmp_path):
     rig = make_rig(2)
     # The results and Ansible's own temporary folder share it, as they do in a home folder.

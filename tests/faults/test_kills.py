@@ -37,6 +37,7 @@ def kill_at(project, task, draw, way):
 
 
 @pytest.mark.usefixtures("ctrl_c")
+@pytest.mark.long
 def test_a_run_killed_in_each_kind_of_task_equals_an_unbroken_one(make_rig, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     rig, draw = make_rig(2), random.Random(6)

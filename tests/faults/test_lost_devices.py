@@ -114,6 +114,7 @@ def test_a_generator_that_fails_is_slow_or_is_lost_and_a_sensor_that_reboots_uns
     rig.assert_as_found()
 
 
+@pytest.mark.long
 def test_a_generator_that_stays_away_or_keeps_failing_stops_the_run_clearly(make_rig, tmp_path):
     rig = make_rig(1)
     project = Project(tmp_path, rig.lab.inventory)

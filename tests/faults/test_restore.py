@@ -64,6 +64,7 @@ def test_a_second_run_is_refused_and_restore_undoes_a_killed_one(make_rig, tmp_p
     rig.assert_as_found()
 
 
+@pytest.mark.long
 def test_the_next_run_puts_back_the_originals_and_never_takes_a_changed_value_for_one(make_rig, tmp_path):
     rig = make_rig(2)
     project = Project(tmp_path, rig.lab.inventory)
@@ -102,6 +103,7 @@ def abandoned(make_module_lab, tmp_path_factory):
     return rig
 
 
+@pytest.mark.long
 def test_traffic_and_workloads_stop_and_the_devices_put_themselves_back(abandoned):
     assert is_running(abandoned, "sensor1", "sleep 901")
     assert abandoned.settings() != abandoned.as_found

@@ -47,7 +47,7 @@ def test_one_machine_is_locked_under_any_name_for_what_is_changed_on_it(rig, tmp
     first = Project(tmp_path, {"one": {"path": str(tmp_path / "shared")}})
     paths = {"two": "link", "three": "other", "four": "other"}
     rival = Project(tmp_path / "rival", {host: {"path": str(tmp_path / name)} for host, name in paths.items()})
-    factors = [{"name": "text", "file": "{{ path }}", "levels": [1, 2], "condition": True}]
+    factors = [{"name": "text", "file": "{{ path }}", "levels": ["1", "2"], "condition": True}]
     with first.start(experiment(f"touch {tmp_path}/begun; sleep 900", factors=factors)) as process:
         try:
             await_true(lambda: (tmp_path / "begun").exists() or process.poll(), "the first trial")

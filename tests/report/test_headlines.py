@@ -51,7 +51,7 @@ def test_a_candidate_that_may_be_better_is_not_called_no_gain(tmp_path):
     )
     assert headline.startswith("pi: Cannot tell: the trials neither show a gain nor rule one out.")
     assert "The best candidate, buffer = 8192, is not advised." in headline
-    assert "Next: run it with more trials" in headline
+    assert "Next: give it more trials (run --extend TRIALS)" in headline
 
 
 @pytest.mark.parametrize(

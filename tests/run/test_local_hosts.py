@@ -93,9 +93,9 @@ def test_a_misspelt_response_stops_the_first_trial_and_names_the_near_miss(tmp_p
 
 
 def test_nan_in_the_first_trial_or_a_huge_response_costs_no_verdict_and_no_report(tmp_path):
-    project = Project(tmp_path, {"nan": {"first": "NaN", "power": 0}, "huge": {"first": "1e302", "power": 302}})
+    project = Project(tmp_path, {"nan": {"first": "NaN"}, "huge": {"first": "1e302"}})
     mark = f"{tmp_path}/{{{{ inventory_hostname }}}}.seen"
-    run = f"s=$FACTOR_A.$$e{{{{ power }}}}; test -e {mark} || s={{{{ first }}}}; touch {mark}; "
+    run = f"s=$FACTOR_A.$$; test -e {mark} || s={{{{ first }}}}; touch {mark}; "
     run += """printf '{"score": %s}' $s"""
     experiment = {
         "experiment": "odd",
@@ -105,7 +105,8 @@ def test_nan_in_the_first_trial_or_a_huge_response_costs_no_verdict_and_no_repor
     }
     project.run(experiment | {"replicates": 2, "max_rounds": 1, "max_trials": 10})
     assert project.host("nan").trials[0]["reason"] == "the trial gave no number for 'score'"
-    assert all("score" in project.host(name).verdict for name in ("nan", "huge"))
+    assert project.host("huge").trials[0]["reason"].startswith("score is 1e+302, too large to analyse")
+    assert all(project.host(name).verdict["score"] < 7 for name in ("nan", "huge"))
     assert (project.runs[0] / "report.html").exists()
 
 

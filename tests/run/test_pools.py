@@ -19,7 +19,8 @@ pytestmark = pytest.mark.slow
 # A board is known by its data_dir, which holds the trial's scratch folder.
 RUN = """
 offset=$(cat "$FACTORBENCH_SCRATCH/../offset") || exit 1
-rm "$FACTORBENCH_SCRATCH/../stall" && sleep 15
+echo >>"$FACTORBENCH_SCRATCH/../calls"
+[ "$(wc -l <"$FACTORBENCH_SCRATCH/../calls")" = 3 ] && rm "$FACTORBENCH_SCRATCH/../stall" && sleep 12
 echo "{\\"score\\": $((100 + 30 * FACTOR_FAST + offset)).$(($$ % 10))}"
 """
 EXPERIMENT = {

@@ -45,6 +45,7 @@ def test_a_sensor_with_room_to_spare_holds(soaked):
     assert (soak["held"], soak["score"], soak["gave_way"]) == (True, 0, None)
 
 
+@pytest.mark.long
 def test_a_disk_that_fills_is_named_and_emptied(make_lab, tmp_path):
     rig = Rig(make_lab(sensors=1, quotas=(100,)))
     project = Project(tmp_path, rig.lab.inventory)
@@ -55,6 +56,7 @@ def test_a_disk_that_fills_is_named_and_emptied(make_lab, tmp_path):
     assert (soak["held"], soak["gave_way"]["cause"]) == (False, "disk")
 
 
+@pytest.mark.long
 def test_a_sensor_that_dies_in_its_soak_has_not_held_and_a_load_that_stops_early_proves_nothing(make_lab, tmp_path):
     rig = Rig(make_lab(sensors=2, quotas=(100,)))
     project = Project(tmp_path, rig.lab.inventory)

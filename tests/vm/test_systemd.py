@@ -137,7 +137,6 @@ def test_the_three_experiments_inherit_from_each_other_and_leave_the_guest_as_it
         for trial in host.ok_trials:
             assert (trial["processed"], trial["unaccounted"]) == (trial["sent"], "0")
             assert PPS // 2 <= int(trial["sent"]) <= PPS
-        print(on(vm, GUEST, f'nmcli device; ip -o link'))
         assert on(vm, GUEST, STATE).splitlines() == before
         return host
 
@@ -166,7 +165,7 @@ def test_the_three_experiments_inherit_from_each_other_and_leave_the_guest_as_it
 def test_after_a_reboot_that_nobody_asked_for_it_puts_itself_back(vm, tmp_path):
     project = Project(tmp_path, vm.inventory)
     on(vm, GUEST, "echo original >/etc/tuned-by-test")
-    factors = [{"name": "text", "file": "/etc/tuned-by-test", "levels": [1, 2], "condition": True}]
+    factors = [{"name": "text", "file": "/etc/tuned-by-test", "levels": ["1", "2"], "condition": True}]
     definition = experiment("sleep 900", factors=factors, recovery={"restore_after": 20, "silence": 180})
     with project.start(definition, "-l", GUEST, ansible_become_password=SUDO_USER) as process:
         await_true(lambda: on(vm, GUEST, "sleep 2; cat /etc/tuned-by-test") != "original", "the set-up", 600)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from factorbench.analysis.study import as_text
+from factorbench.analysis.study import LARGEST_RESPONSE, as_text
 from factorbench.device import owner
 from factorbench.device.agent import Lost, Taken
 from factorbench.errors import FactorbenchError
@@ -122,7 +122,10 @@ def with_response(run: SensorRun, metrics: dict[str, float]) -> Result:
             return TrialFailed(Fault.WORKLOAD, f"the trial gave no number for '{name}'")
     if response.per and not metrics[response.per]:
         return TrialFailed(Fault.WORKLOAD, f"'{response.per}' is 0, and the response is divided by it")
-    return metrics | ({response.column: metrics[response.metric] / metrics[response.per]} if response.per else {})
+    value = metrics[response.metric] / (metrics[response.per] if response.per else 1)
+    if abs(value) > LARGEST_RESPONSE:
+        return TrialFailed(Fault.WORKLOAD, f"{response.column} is {value:g}, too large to analyse. Use a larger unit")
+    return metrics | ({response.column: value} if response.per else {})
 
 
 def has_result(sensor: Sensor) -> bool:
