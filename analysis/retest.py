@@ -58,7 +58,7 @@ class Retest:
         if self.tolerance is not None:
             return self.tolerance, self.tolerance
         least = max(_SHARE * abs(self.score), LOSS_POINTS / 100 * self.offered)
-        if self.study.response.endswith("loss_pct"):
+        if self.study.response.endswith(("loss_pct", "lost_pct")):
             # A share of what is processed, as for a throughput. A small loss may no more than double.
             least = max(LOSS_POINTS, min(self.score, _SHARE * (100 - self.score)))
         return least, _RULED_OUT * least

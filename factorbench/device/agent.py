@@ -173,6 +173,8 @@ def upload(shell: Shell, lease: Lease, uploads: Iterable[Upload], tag: str, seco
                     raise FactorbenchError(f"cannot copy {file} to {lease.host}: {output.last_words}")
                 if len(chunk) < _CHUNK_BYTES:
                     break
+                # The watchdog hears only requests.
+                ask(shell, lease, Request(lease), seconds)
         request.add("settle_upload", draft, name, f"{file.stat().st_mode & 0o755 | 0o400:o}")
     return request
 

@@ -213,6 +213,10 @@ def readers(experiment: Experiment) -> Iterator[str]:
 
 def doubts(experiment: Experiment) -> Iterator[str]:
     """What looks like a mistake, and need not be one."""
+    for place, change in _placed(experiment):
+        keys = {target.key for target in change.all_targets if target.kind == "ethtool"}
+        if isinstance(change, Factor) and change.device == "sensor" and keys & set(experiment.workload.TURNS_OFF):
+            yield f"{place}: {experiment.workload.type} turns that offload off, so its levels will measure alike."
     if not (unplaced := _without_target(experiment)):
         return
     sources = [upload.source for workload in experiment.workload_variants() for upload in workload.uploads()]

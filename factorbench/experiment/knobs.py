@@ -27,6 +27,8 @@ class Knob(Section):
     """The only workloads that have it."""
     suits: tuple[str, ...] = ()
     """The only workloads that it can help, though others may set it."""
+    overridden_by: tuple[str, ...] = ()
+    """The workloads that set it themselves."""
     common: bool = False
     """It matters so often that it is worth a try whatever the bottleneck seems to be."""
     rival: str = ""
@@ -69,7 +71,8 @@ def likeliest(workload: str, bottlenecks: Sequence[str]) -> dict[str, Knob]:
         return next(relieved, len(bottlenecks)), not knob.common, not knob.workloads
 
     ranked = sorted(catalogue().items(), key=lambda entry: rank(entry[1]))
-    return {name: knob for name, knob in ranked if workload in (knob.workloads or knob.suits or (workload,))}
+    suited = ((name, knob) for name, knob in ranked if workload in (knob.workloads or knob.suits or (workload,)))
+    return {name: knob for name, knob in suited if workload not in knob.overridden_by}
 
 
 def knob_named(name: object) -> Knob:

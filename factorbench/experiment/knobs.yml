@@ -31,6 +31,7 @@ adaptive_rx:
 gro:
   targets: [{ethtool: features.gro}]
   high: false
+  overridden_by: [suricata]
   helps: "Off, a capture sees the packets that were sent; on, the kernel handles fewer, merged ones."
   relieves: [One core in softirq]
   danger: Merged packets can be longer than the snap length, and hide their boundaries from an IDS.
@@ -38,6 +39,7 @@ gro:
 lro:
   targets: [{ethtool: features.lro}]
   high: false
+  overridden_by: [suricata]
   helps: As `gro`, where the card does the merging.
   relieves: [One core in softirq]
   danger: What the card merges cannot be taken apart again.

@@ -247,7 +247,7 @@ class Definition:
         identity = hashlib.sha256(json.dumps(shape, sort_keys=True).encode()).hexdigest()
         known = (self._file.keys() - self._overrides.keys()) | {"inventory_hostname", *Wiring.model_fields}
         for section, key in COMMANDS:
-            typed = _typed_command(variables, section, key)
+            typed = typed_command(variables, section, key)
             if typed and not (isinstance(typed, str) and reveals_nothing(typed, variables, known, holders)):
                 public[section][key] = str.__str__(typed) if isinstance(typed, str) else MASK
         patterns = {change.hosts for change in experiment.changes if change.hosts}
@@ -262,10 +262,10 @@ class Definition:
         return self.host in hosts.evaluate_expression(trust_as_template("query('inventory_hostnames', pattern)"))
 
 
-def _typed_command(variables: Mapping[str, Any], section: str, key: str) -> Any:
+def typed_command(variables: Mapping[str, Any], section: str, key: str) -> Any:
     """A meter may be given as its command alone."""
     typed = variables.get(section)
-    return typed.get(key) if isinstance(typed, Mapping) else typed if section == "meter" else None
+    return typed.get(key) if isinstance(typed, Mapping) else typed if (section, key) == ("meter", "run") else None
 
 
 def _what_shapes_trials(experiment: Experiment) -> dict[str, Any]:

@@ -2,8 +2,11 @@
 
 import re
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -59,6 +62,8 @@ def _stored(record: Record, place: int, *patterns: str) -> dict[str, str]:
 def write_settings(record: Record) -> None:
     for place, verdict in enumerate(record.verdicts):
         folder = record.folder.path / folder_name(place)
+        if record.experiment and verdict.score is not None:
+            _keep_templates(record, folder)
         files = settings_files(record, verdict, place)
         for name, text in files.items():
             folder.mkdir(parents=True, exist_ok=True)
@@ -75,6 +80,29 @@ def write_settings(record: Record) -> None:
                 (folder / name).unlink(missing_ok=True)
 
 
+def _template_copies(record: Record, folder: Path) -> dict[str, Path]:
+    assert record.experiment
+    parameters = (target.parameter for change in record.experiment.changes for target in change.all_targets)
+    templates = dict.fromkeys(parameter.template for parameter in parameters if parameter and parameter.template)
+    return {str(file): folder.resolve() / "templates" / f"{n}-{file.name}" for n, file in enumerate(templates, start=1)}
+
+
+def _keep_templates(record: Record, folder: Path) -> None:
+    """Once: the user's own may have been edited since they were measured."""
+    for file, copy in _template_copies(record, folder).items():
+        if Path(file).is_file() and not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy)
+
+
+def _with_kept_templates(entries: list[dict[str, Any]], copies: dict[str, Path]) -> list[dict[str, Any]]:
+    entries = deepcopy(entries)
+    for config in (target.get("config", {}) for entry in entries for target in (entry, *entry.get("targets", ()))):
+        if (copy := copies.get(config.get("template"))) and copy.exists():
+            config["template"] = str(copy)
+    return entries
+
+
 def settings_files(record: Record, verdict: Verdict, place: int) -> dict[str, str]:
     """Each file's text by its name. A file that would say nothing is left out, but for the variables."""
     if record.experiment is None or verdict.score is None:
@@ -85,8 +113,9 @@ def settings_files(record: Record, verdict: Verdict, place: int) -> dict[str, st
     what = "the advice" if verdict.gain_confirmed else "the baseline, since no gain was confirmed"
     heading = _comment(f"factorbench, experiment {record.experiment.experiment} on {record.name}{where}: {what}.")
     interface, mac = (str(record.facts.get(fact) or "") for fact in ("interface", "mac"))
+    copies = _template_copies(record, record.folder.path / folder_name(place))
     bodies = {
-        VARIABLES: _yaml({"factorbench_settings": _UnsafeList(on_device)}),
+        VARIABLES: _yaml({"factorbench_settings": _UnsafeList(_with_kept_templates(on_device, copies))}),
         SYSCTL: "".join(_sysctl_lines(on_device, verdict)),
         TUNED: tuned_profile.profile(_settings(on_device), interface, mac),
     }

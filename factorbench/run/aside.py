@@ -73,8 +73,10 @@ class Aside:
         progress = self.run.progress
         if progress.current and not progress.current.trials_made:
             progress.queue.insert(0, progress.current.purpose)
-        # A pool deals again whatever is still open.
-        if self.run.sensor.wiring.pool or self.memory.missed_plan(self.run.sensor.name):
+        if self.run.sensor.wiring.pool:
+            # A pool deals again whatever is open. The empty slot keeps this board in the loop until then.
+            progress.queue = [None]
+        elif self.memory.missed_plan(self.run.sensor.name):
             progress.queue.clear()
         self.run.end_setup()
         progress.aside = False

@@ -69,7 +69,7 @@ def guard() -> None:
 
 def unguard() -> None:
     """The devices are back. A run that is stopping stays guarded, so that it gets to say how they are."""
-    _state[_GUARDED] = bool(_state[_SIGNAL])
+    _state[_GUARDED], _state[_CLOSING] = bool(_state[_SIGNAL]), False
 
 
 def is_guarded() -> bool:

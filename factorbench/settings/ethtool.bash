@@ -81,10 +81,25 @@ ethtool_pause() {
 
 ethtool_pause_is() { [[ $(ethtool_pause) == "$1" ]]; }
 
+# The parts of a feature such as tso, as they were asked for. Turning it on turns on all of them.
+ethtool_parts() {
+    local name state rest is_part=''
+    while IFS=: read -r name rest; do
+        read -r state rest <<<"$rest"
+        if [[ $name != $'\t'* ]]; then
+            [[ $name == "${ethtool_shown_as[$1]-}" ]] && is_part=1 || is_part=''
+        elif [[ $is_part && $rest != *fixed* ]]; then
+            [[ $rest != *requested* ]] || state=${rest#* }
+            printf '%s %s ' "${name#$'\t'}" "${state%]}"
+        fi
+    done < <(bounded 10 ethtool -k "$interface")
+}
+
 # What a change of KEY disturbs beside KEY itself. With the number of queues goes what was set on each.
 keep_ethtool() {
     case $1 in
         pause.*) ethtool_pause >"$2" ;;
+        features.*) ethtool_parts "$1" >"$2" ;;
         channels.*)
             printf '%s\n' "$(get_rps)" "$(get_rx_queues rps_flow_cnt)" "$(in_namespace || get_irq_affinity)" >"$2"
             ;;
@@ -100,6 +115,10 @@ put_back_ethtool() {
         bounded 30 ethtool -A "$interface" ${kept[0]} || return
         # What is negotiated shows only when the link is back.
         await 20 ethtool_pause_is "${kept[0]}" || { echo "flow control is not back at: ${kept[0]}" && return 1; }
+    elif [[ $1 == features.* ]]; then
+        set_ethtool "$1" "$entry_value" || return
+        # shellcheck disable=SC2086  # Pairs of names and values.
+        [[ ! ${kept[0]} || $(ethtool_parts "$1") == "${kept[0]}" ]] || bounded 30 ethtool -K "$interface" ${kept[0]}
     else
         set_ethtool "$1" "$entry_value" || return
         [[ ! ${kept[0]} ]] || set_rps '' "${kept[0]}" || return

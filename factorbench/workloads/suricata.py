@@ -89,6 +89,7 @@ class Suricata(Workload):
     # Its capture threads poll with a timeout of 100 ms.
     SETTLE_S = 0.3
     TRACKS_FLOWS = True
+    TURNS_OFF = ("features.gro", "features.lro", "features.gso", "features.tso", "features.sg")
     OLDEST = {"suricata": "6.0"}  # noqa: RUF012
     INSTALLED_CONFIG = "/etc/suricata/suricata.yaml"
 
@@ -154,7 +155,8 @@ class Suricata(Workload):
     def most_rules(self) -> int:
         files = (file for path in self._rule_files for file in (path.glob("[!.]*.rules") if path.is_dir() else [path]))
         texts = (file.read_text(encoding="utf-8-sig", errors="replace") for file in files)
-        return self.rule_count or min(_MOST_RULES, sum(len(_RULE.findall(text)) for text in texts))
+        held = min(_MOST_RULES, sum(len(_RULE.findall(text)) for text in texts))
+        return min(self.rule_count or held, held) if self.rules else self.rule_count or held
 
     def with_rules(self, count: int, seed: int) -> Self:
         seed = seed if self.rule_seed is None else self.rule_seed

@@ -25,10 +25,14 @@ class ActionModule(SensorStep):
 
     def answer(self, run: SensorRun) -> Result:
         if run.progress.away:
-            # It stays in the loop. With nobody else at work, that would only spin.
+            # It stays in the loop. With nobody else at work, that would only spin. It does not wait at once, though:
+            # it may hold the only worker that is free for the others' plans.
             memory, host = self.memory, self.host
             self.wait_until(
-                lambda: not memory.is_away(host) or any(memory.went_on_without(host, other) for other in self.sensors)
+                lambda: (
+                    not (memory.is_away(host) and memory.missed_plan(host))
+                    or any(memory.went_on_without(host, other) for other in self.sensors)
+                )
             )
             memory.miss_plan(host)
         slots = len(run.progress.queue) if run.active else 0

@@ -77,6 +77,12 @@ apply_setting() { # KIND KEY VALUE
     why=$("set_$1" "$key" "$3" 2>&1) || fail setting "the device refused $1${key:+ $key} = $3: ${why#bash: *line +([0-9]): }"
 }
 
+# For a setting that the workload changes by itself. It may be killed before it has changed it back.
+expect_change() { # KIND KEY
+    local entry entry_value present
+    find_entry "$1" "$2" "$lease" || ! present=$("get_$1" "$2" 2>/dev/null) || remember "$1" "$2" "$present"
+}
+
 read_setting() { # NAME KIND KEY
     local key verb=get
     resolve_key "$3"

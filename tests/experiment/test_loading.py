@@ -186,3 +186,11 @@ def test_a_command_is_stored_as_it_ran_unless_it_might_hold_a_secret(define, tem
 def test_every_other_command_is_stored_as_typed_too(define, section, key, text):
     command = "ask {{ lookup('env', 'HOME') }}"
     assert define(HEAD + text.replace("COMMAND", f'"{command}"')).load().public[section][key] == command
+
+
+def test_an_offload_that_suricata_turns_off_is_doubted_as_a_factor(define):
+    sections = "workload: {type: suricata}\ntraffic: {type: tcpreplay, pps: 9, seconds: 1}\n"
+    factors = "factors: [{name: gro, ethtool: features.gro, low: true, high: false}]"
+    definition = define(HEAD.replace("score", "loss_pct") + sections + factors)
+    definition.load()
+    assert any("suricata turns that offload off" in warning for warning in definition.warnings())

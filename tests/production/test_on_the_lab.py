@@ -17,6 +17,8 @@ class Operator:
         write("speed", "100")
         write("knob", "as found")
         write("app.ini", "# Mine.\nthreads = 1\n")
+        write("whole.conf", "as found")
+        write("whole.j2", "measured")
         write("read.yml", [{"raw": f"cat {folder}/knob", "register": "r"}, {"set_fact": {"current": "{{ r.stdout }}"}}])
         write("apply.yml", [{"raw": f"printf %s {{{{ level | quote }}}} >{folder}/knob"}])
         score = f"$(($(cat speed) * $(cat {BACKLOG}) / {{{{ unit }}}}))"
@@ -33,6 +35,7 @@ class Operator:
                     {"sysctl": "net.core.somaxconn", "value": 200},
                     {"ethtool": "features.gro", "value": True},
                     {"config": {"path": f"{folder}/app.ini", "key": "threads"}, "value": 4},
+                    {"config": {"path": f"{folder}/whole.conf", "template": "whole.j2"}},
                     {"tasks": {"read": "read.yml", "apply": "apply.yml"}, "value": "advised"},
                 ],
                 "replicates": 2,
@@ -66,7 +69,10 @@ def test_the_settings_folder_has_the_diff_and_the_command_as_it_ran(operator):
 
 def test_apply_verify_and_undo(operator):
     found, results, report = operator.state(), operator.results(), operator.folder / "report.json"
+    operator.project.write("whole.j2", "edited since")
     operator("apply")
+    operator.project.write("whole.j2", "measured")
+    assert (operator.folder / "whole.conf").read_text() == "measured"
     applied = operator.state()
     assert applied[0].split()[:3] == ["200", "generic-receive-offload:", "on"]
     assert applied[1:] == ("advised", "# Mine.\nthreads = 4\n")

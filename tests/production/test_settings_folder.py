@@ -139,3 +139,10 @@ def test_tuned_loads_the_profile(tuned_profile):
         pytest.skip("tuned is not installed")
     loaded = subprocess.check_output(["/usr/bin/python3", "-c", LOAD_PROFILE, tuned_profile.parents[1]], **python)
     assert loaded == "eth0 {'net.ipv4.tcp_rmem': '1 2 3'} 2,e\n"
+
+
+@pytest.mark.parametrize(
+    "before", ['{"a": 1, "password": "hunter22"}\n', "a 1\nrequirepass hunter22\n", "a 1\nurl https://u:hunter22@h\n"]
+)
+def test_a_diff_shows_no_password_on_any_line(before):
+    assert "hunter22" not in config_diffs.unified("/etc/app", before, before.replace("1", "4", 1))

@@ -17,7 +17,7 @@ EXPERIMENT = {
 }
 
 
-def test_its_probes_are_not_credited_to_other_levels(tmp_path):
+def test_its_probes_are_kept_for_it_and_not_credited_to_other_levels(tmp_path):
     experiment, wiring = parse(EXPERIMENT, "vars.yml", tmp_path), Wiring(line_pps_limit=50_000)
     run = SensorRun(Sensor("pi", "", experiment, wiring, "", (), folder=HostFolder(tmp_path)))
     cut, following = (SearchedTrials(Setup(n, 1, "screen", 1, "A", {"snaplen": 128 * n}, 1)) for n in (1, 2))
@@ -25,3 +25,7 @@ def test_its_probes_are_not_credited_to_other_levels(tmp_path):
     cut.record(run, {"loss_pct": 60, "offered_pps": first.pps})
     assert cut.probe(run).pps < first.pps
     assert following.probe(run) == first
+    run.progress.trials += 1
+    assert cut.probe(run).pps < first.pps
+    run.sensor.folder.trials_table.append({"trial": 2, "setup": 1})
+    assert cut.probe(run) == first

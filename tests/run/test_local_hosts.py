@@ -129,3 +129,12 @@ def test_a_control_host_is_never_rebooted(tmp_path):
         output = project.run(TWO_HOSTS, succeeds=False, reset="reboot", recovery={"wait": 1})
     assert "refuses to reboot" in output or "This needs root" in output
     assert not stand_in.with_suffix(".called").exists()
+
+
+def test_a_playbook_may_go_on_after_a_run(tmp_path):
+    project = Project(tmp_path, {"one": {}})
+    workload = {"type": "command", "run": """echo '{"score": 1}'"""}
+    project.write("own.yml", [{"import_playbook": str(CHECKOUT / "playbooks/benchmark.yml")}] * 2)
+    experiment = {"experiment": "twice", "workload": workload, "response": {"metric": "score", "goal": "maximize"}}
+    project.run(experiment | {"replicates": 1}, playbook=os.path.relpath(tmp_path / "own", CHECKOUT / "playbooks"))
+    assert [(run / "one/verdict.json").exists() for run in project.runs] == [True, True]

@@ -55,7 +55,7 @@ def loaded(workload, folder):
 
 def test_a_larger_count_adds_to_the_same_shuffle(rules, tmp_path):
     workload = Suricata(rules=[rules])
-    assert workload.most_rules == 40
+    assert workload.most_rules == Suricata(rules=[rules], rule_count=500).most_rules == 40
     assert loaded(workload, tmp_path) == [*range(1, 41)]
     whole = loaded(workload.with_rules(40, seed=1), tmp_path)
     assert sorted(whole) == [*range(1, 41)] != whole

@@ -4,6 +4,7 @@ import json
 
 from factorbench.analysis.study import Levels
 from factorbench.jobs import TrialFailed
+from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 
 _FEWEST_TRIES = 5
@@ -18,6 +19,8 @@ def after_trial(run: SensorRun, levels: Levels, failure: TrialFailed | None) -> 
     if _strikes_only(run, levels):
         return
     progress.blameless_streak += 1
+    # A generator that has miscounted from its first trial on has a defect, which no pause mends.
+    wait = 0 if "the generator claimed" in failure.reason and not has_result(run.sensor) else wait
     if progress.blameless_streak >= _FEWEST_TRIES and progress.paused_s >= wait:
         tries = progress.blameless_streak
         run.put_aside(f"{tries} trials in a row failed, whatever their levels: {failure.reason}")
@@ -28,8 +31,12 @@ def after_trial(run: SensorRun, levels: Levels, failure: TrialFailed | None) -> 
         run.journal.say(f"pausing for {progress.pause_s:g} s, in case the cause passes")
 
 
+def has_result(sensor: Sensor) -> bool:
+    return any(row["status"] == "ok" for row in sensor.folder.trials_table.rows())
+
+
 def _strikes_only(run: SensorRun, levels: Levels) -> bool:
     """No pause helps levels that fail every time while others pass, such as a rate beyond the generator."""
     rows, planned = run.sensor.folder.trials_table.rows(), json.dumps(dict(levels))
     own = [row["status"] for row in rows if row["planned"] == planned]
-    return len(own) > 2 and "ok" not in own and any(row["status"] == "ok" for row in rows)
+    return len(own) > 2 and "ok" not in own and has_result(run.sensor)

@@ -112,7 +112,7 @@ def with_response(run: SensorRun, metrics: dict[str, float]) -> Result:
         # A command that printed NaN or null under that name has spelt it right.
         is_printed = run.attempt and f'"{name}"' in run.attempt.texts.get("workload", "")
         # Said once: if that trial's levels are the cause, the run could otherwise never get past them.
-        if not is_printed and not run.journal.status().get("names_doubted") and not has_result(run.sensor):
+        if not is_printed and not run.journal.status().get("names_doubted") and not backoff.has_result(run.sensor):
             run.journal.update_status(names_doubted=True)
             raise FactorbenchError(
                 f"{place}: the first trial gave no number for '{name}'. {suggestion(name, metrics)} "
@@ -126,10 +126,6 @@ def with_response(run: SensorRun, metrics: dict[str, float]) -> Result:
     if abs(value) > LARGEST_RESPONSE:
         return TrialFailed(Fault.WORKLOAD, f"{response.column} is {value:g}, too large to analyse. Use a larger unit")
     return metrics | ({response.column: value} if response.per else {})
-
-
-def has_result(sensor: Sensor) -> bool:
-    return any(row["status"] == "ok" for row in sensor.folder.trials_table.rows())
 
 
 def record_trial(run: SensorRun, result: Result) -> None:

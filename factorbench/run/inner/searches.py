@@ -1,5 +1,6 @@
 """Rate searches within a run. Their state is `search.csv`, so they resume like any trial."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, ClassVar
@@ -30,8 +31,12 @@ def search_of(sensor: Sensor, traffic: Traffic) -> Search:
 
 
 def _rows(sensor: Sensor, label: str, setup: int) -> list[dict[str, str]]:
-    """A search that was cut short leaves its label to the next set-up, which has other levels."""
-    return [row for row in sensor.folder.search_table.rows() if (row["search"], row["setup"]) == (label, str(setup))]
+    rows = [row for row in sensor.folder.search_table.rows() if row["setup"] == str(setup)]
+    if not re.fullmatch(r"trial \d+", label):
+        return [row for row in rows if row["search"] == label]
+    # Other set-ups may have ended while this one's search was cut short, so its rows can have earlier numbers too.
+    ended = [int(row["trial"]) for row in sensor.folder.trials_table.rows() if row["setup"] == str(setup)]
+    return [row for row in rows if int(row["search"].split()[1]) > max(ended, default=0)]
 
 
 def number_in(row: dict[str, str], name: str) -> float | None:

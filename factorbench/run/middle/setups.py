@@ -69,6 +69,8 @@ def _apply(run: SensorRun, shell: Shell, request: Request) -> Reply:
     experiment, settings = sensor.effective, sensor.settings("sensor", run.setup.levels)
     if quiets_port(sensor):
         request.add("quiet_port")
+    for key in experiment.workload.TURNS_OFF:
+        request.add("expect_change", "ethtool", key)
     if experiment.has_traffic and not experiment.traffic.ADDRESSED:
         request.apply([Setting("up", "", "on")])
         # Test frames are addressed to nobody. A capture program asks for them itself.

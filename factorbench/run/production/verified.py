@@ -18,7 +18,7 @@ from ansible.template import Templar, trust_as_template
 from factorbench.analysis.retest import Retest
 from factorbench.analysis.verdict import Verdict
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.loading import COMMANDS, Definition, Loaded
+from factorbench.experiment.loading import COMMANDS, Definition, Loaded, typed_command
 from factorbench.experiment.parsing import parse, study_of
 from factorbench.experiment.schema import Experiment
 from factorbench.experiment.secrets import MASK
@@ -40,7 +40,7 @@ _OF_THE_SEARCH = {
     "reset",
 }
 _OF_A_FACTOR = {"low", "high", "levels", "min", "max", "condition", "knob", "hosts", "reboot"}
-"""With `reset` and `reboot` gone, a sensor in production is never rebooted."""
+"""With `reset`, `reboot` and `power_cycle` gone, a sensor in production is never rebooted."""
 
 
 class Verified(Definition):
@@ -142,6 +142,7 @@ class Verified(Definition):
             "experiment": f"{original.experiment[:90]}-verify",
             "controls": [{key: part for key, part in entry.items() if key not in _OF_A_FACTOR} for entry in entries],
         }
+        values.get("recovery", {}).pop("power_cycle", None)
         return parse(values, self.source, self.path.parent, measured=measured)
 
     def _filled(self, stored: Any, path: tuple[Any, ...], variables: Mapping[str, Any]) -> Any:
@@ -150,6 +151,11 @@ class Verified(Definition):
             return {key: self._filled(part, (*path, key), variables) for key, part in stored.items()}
         if isinstance(stored, list):
             return [self._filled(part, (*path, index), variables) for index, part in enumerate(stored)]
+        # As it ran, a command names the first sensor's address or plug.
+        if self.host != self.folder.name and (path in COMMANDS or path == ("meter", "on")):
+            own = typed_command(variables, *path)
+            if isinstance(own, str) and "{{" in own and MASK not in own:
+                return self._value(path[0], {**variables, path[0]: own})
         if not (isinstance(stored, str) and (MASK in stored or (path in COMMANDS and re.search(r"\{[{%#]", stored)))):
             return stored
 

@@ -11,7 +11,7 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device
 from factorbench.jobs import TrialFailed
 from factorbench.report.host import write_host
-from factorbench.run.inner.recording import has_result
+from factorbench.run.inner.backoff import has_result
 from factorbench.run.middle import reboots
 from factorbench.run.state import SensorRun
 
