@@ -72,7 +72,7 @@ def test_apply_verify_and_undo(operator):
     operator.project.write("whole.j2", "edited since")
     operator("apply")
     operator.project.write("whole.j2", "measured")
-    assert (operator.folder / "whole.conf").read_text() == "measured"
+    assert (operator.folder / "whole.conf").read_text() == "measured\n"
     applied = operator.state()
     assert applied[0].split()[:3] == ["200", "generic-receive-offload:", "on"]
     assert applied[1:] == ("advised", "# Mine.\nthreads = 4\n")

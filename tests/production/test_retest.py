@@ -47,6 +47,10 @@ def test_half_the_capacity_is_caught(study, then, now):
     assert answers(then, now, study)["does not hold"] >= 396
 
 
+def test_a_lost_alert_now_and_then_is_no_alarm():
+    assert answers((0, 0), (0.1, 0.05), Study((), "alerts_lost_pct", "minimize")) == {"holds": 400}
+
+
 def test_a_tolerance_is_both_margins():
     assert answers((100, 0.2), (95, 0.2), tolerance=2) == {"does not hold": 400}
     assert answers((100, 0.2), (80, 0.2), tolerance=25) == {"holds": 400}

@@ -131,7 +131,8 @@ def test_a_control_host_is_never_rebooted(tmp_path):
     assert not stand_in.with_suffix(".called").exists()
 
 
-def test_a_playbook_may_go_on_after_a_run(tmp_path):
+def test_a_playbook_may_go_on_after_a_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANSIBLE_COLLECTIONS_PATH", str(CHECKOUT / "playbooks/collections"))
     project = Project(tmp_path, {"one": {}})
     workload = {"type": "command", "run": """echo '{"score": 1}'"""}
     project.write("own.yml", [{"import_playbook": str(CHECKOUT / "playbooks/benchmark.yml")}] * 2)
