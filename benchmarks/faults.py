@@ -196,12 +196,13 @@ class Faults:
 def random_faults(lab: Lab, folder: Path, count: int, seed: int) -> Iterator[Check]:
     draw, struck = random.Random(seed), Counter[str]()
     night = Night(lab, folder, count // 5 + 2, recovery={"restore_after": RESTORE_AFTER_S})
-    faults, seen, total = Faults(night, draw), {}, 2 * night.replicates * len(lab.sensors)
+    seen: dict[tuple[str, str], dict[str, str]] = {}
+    faults, total = Faults(night, draw), 2 * night.replicates * len(lab.sensors)
     with ExitStack() as cleanup:
         for disk, size in [(night.results, "16m"), *((lab.state_dir(sensor), "1m") for sensor in lab.sensors)]:
             disk.mkdir(exist_ok=True)
             subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size},mode=755", "tmpfs", disk], check=True)
-            cleanup.callback(subprocess.run, ["umount", "--lazy", disk])
+            cleanup.callback(subprocess.run, ["umount", "--lazy", str(disk)])
         cleanup.callback(night.end)
         for number, strike in zip(range(count), faults.kinds(), strict=False):
             if not night.run_until(1 + number * (total - 16) / count):

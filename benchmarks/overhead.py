@@ -173,7 +173,7 @@ def pool(seconds: float) -> None:
     with lab_of(4, quota_pct=1.5) as (lab, folder):
         for name, hosts, keys in (("sensor1", "sensor1", {}), ("boards", "lab", {"pool": "boards"})):
             began = time.monotonic()
-            run, _ = play(lab, folder, shipped | {"experiment": name}, hosts, **keys)
+            run, _ = play(lab, folder, shipped | {"experiment": name}, hosts, None, **keys)
             walls.append(time.monotonic() - began)
             verdict = read_json(run.host(name).verdict_file)
             click.echo(

@@ -40,7 +40,7 @@ def fill_queue(run: SensorRun, *, soaking: bool) -> None:
         # For best_mean.py --next.
         write_json(sensor.folder.path / "study.json", study.to_json())
     step = next_step(study, trials)
-    progress.queue = _round(run, step) if isinstance(step, Batch) else _conclude(run, step, trials, soaking)
+    progress.queue += _round(run, step) if isinstance(step, Batch) else _conclude(run, step, trials, soaking)
 
 
 def checks_wiring(run: SensorRun) -> bool:

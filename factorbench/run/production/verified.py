@@ -137,12 +137,12 @@ class Verified(Definition):
         for target in (target for entry in entries for target in (entry, *entry.get("targets", ()))):
             if "template" in (config := target.get("config") or {}):
                 config["levels"] = config.get("levels", {}) | original.named(levels)
+        stored.get("recovery", {}).pop("power_cycle", None)
         dropped = _OF_THE_SEARCH | (set() if original.each_trial_is_a_search else {"rate_search", "rule_search"})
         values = {key: value for key, value in stored.items() if key not in dropped} | {
             "experiment": f"{original.experiment[:90]}-verify",
             "controls": [{key: part for key, part in entry.items() if key not in _OF_A_FACTOR} for entry in entries],
         }
-        values.get("recovery", {}).pop("power_cycle", None)
         return parse(values, self.source, self.path.parent, measured=measured)
 
     def _filled(self, stored: Any, path: tuple[Any, ...], variables: Mapping[str, Any]) -> Any:

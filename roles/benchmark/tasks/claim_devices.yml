@@ -1,9 +1,9 @@
 ---
-- name: claim | Lock the sensor, undo what a killed run left, and check its programs and settings
+- name: claim_devices | Lock the sensor, undo what a killed run left, and check its programs and settings
   factorbench.bench.claim:
   become: true
 
-- name: claim | Do the same for its generator's and router's ports
+- name: claim_devices | Do the same for its generator's and router's ports
   factorbench.bench.claim:
     device: "{{ item.device }}"
   become: true
