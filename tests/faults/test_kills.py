@@ -12,7 +12,7 @@ from faults.rig import DEPTH, QUEUE, TTL, await_true, experiment, marked_process
 from playbook import CHECKOUT, Project
 
 # Each kill follows the start of a task whose name holds this, as `-v` shows it.
-OPENING = ["Resume the unfinished run", "claim |"]
+OPENING = ["Resume the unfinished run", "claim"]
 MEASURING = ["middle |", "inner |", "outer |"]
 CLOSING = ["release |", "Write the logs"]
 WAYS = [(os.kill, signal.SIGKILL), (os.killpg, signal.SIGKILL), (os.killpg, signal.SIGINT)]
@@ -21,7 +21,7 @@ SAME = ("trial", "round", "block", "code", "status", "setup", "phase", "depth", 
 
 def kill_at(project, task, draw, way):
     """Returns the task that it was killed in."""
-    to_pass = draw.randrange({"claim |": 3, "middle |": 3, "inner |": 10, "release |": 2}.get(task, 1))
+    to_pass = draw.randrange({"claim": 3, "middle |": 3, "inner |": 10, "release |": 2}.get(task, 1))
     delay, seen = draw.uniform(0, 0.08), []
     with project.start(None, "-v", "-l", "sensor1") as process:
         for line in process.stdout:
