@@ -11,7 +11,7 @@ def test_a_suggested_experiment_runs_to_a_gain_that_lasts(lab, tmp_path, workloa
     project = Project(tmp_path, lab.inventory)
     request = {"suggest_workload": workload, "suggest_output": str(project.vars_file)}
     project.run(None, "-l", "sensor1", playbook="suggest", **request)
-    assert not any(lab.state_dir("sensor1").iterdir())
+    assert not any(lab.state_dir("sensor1").glob("*"))
     project.run(None, "-l", "sensor1")
     verdict = project.host("sensor1").verdict
     assert (verdict["outcome"], verdict["sustained"]["held"]) == ("gain", True)
