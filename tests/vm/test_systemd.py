@@ -1,5 +1,6 @@
 """The systemd guest, reached as its sudo user: what a run meets on Raspberry Pi OS."""
 
+import difflib
 import json
 import subprocess
 import time
@@ -35,11 +36,11 @@ ExecStart=bash -c "exec 3<> <(:); while :; do echo 2>/dev/null >/dev/udp/ff02::f
 [Install]
 WantedBy=multi-user.target
 """
-# With no DHCP server, NetworkManager tries the port's profile and rests, in turn.
+# A boot may number the ports anew. With no DHCP server, NetworkManager tries the port's profile and rests, in turn.
 STATE = f"""
 sysctl net.core net.ipv6.conf.{PORT}.disable_ipv6 | grep -v netdev_rss_key
 cat /sys/class/net/{PORT}/queues/rx-*/rps_*
-ethtool -k {PORT}; ethtool -a {PORT}; ip -o link show {PORT}
+ethtool -k {PORT}; ethtool -a {PORT}; ip -o link show {PORT} | cut -d: -f2-
 swapon --show=NAME,SIZE,PRIO
 nmcli -g DEVICE,STATE,CONNECTION device | sed -E 's/^{PORT}:(connecting.*:capture|disconnected:)$/resting/' | sort
 nmcli -g GENERAL.AUTOCONNECT,GENERAL.NM-MANAGED device show {PORT}; nmcli -g NAME,AUTOCONNECT connection | sort
@@ -137,7 +138,8 @@ def test_the_three_experiments_inherit_from_each_other_and_leave_the_guest_as_it
         for trial in host.ok_trials:
             assert (trial["processed"], trial["unaccounted"]) == (trial["sent"], "0")
             assert PPS // 2 <= int(trial["sent"]) <= PPS
-        assert on(vm, GUEST, STATE).splitlines() == before
+        after = on(vm, GUEST, STATE).splitlines()
+        assert after == before, "\n".join(difflib.unified_diff(before, after))
         return host
 
     run(small("interface", "budget"))
