@@ -10,13 +10,14 @@ from factorbench.lab.layout import GUEST, SUDO_USER
 
 pytestmark = pytest.mark.vm
 
-# The port is found by its address, because the test renames it.
+# SSH answers before the boot has set everything. The port is found by its address, because the test renames it.
 STATE = """
+systemctl is-system-running --wait
 port=$(basename $(dirname $(grep -l {mac} /sys/class/net/*/address)))
 sysctl net.core.netdev_budget net.core.netdev_max_backlog
 ethtool -k $port | grep ^generic-receive; ethtool -g $port | grep ^RX:; ethtool -a $port | grep '^[RT]X:'
 cat /sys/class/net/$port/queues/rx-0/rps_flow_cnt; ip -o link show $port | grep -c PROMISC
-swapon --show=NAME; systemctl is-system-running --wait
+swapon --show=NAME
 """
 FILES = """
 find /etc /usr/local -type f -exec md5sum {} + | sort; find /etc /usr/local -printf '%p %m %u %l\\n' | sort
