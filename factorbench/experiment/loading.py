@@ -241,13 +241,13 @@ class Definition:
             )
         public = shown.model_dump(mode="json", exclude_unset=True)
         shape = _what_shapes_trials(shown)
-        if shown.meter and self.wiring().pool:
+        if shown.meter and self._variables.get("pool"):
             # Each board has a plug of its own.
             shape["meter"] = True
         identity = hashlib.sha256(json.dumps(shape, sort_keys=True).encode()).hexdigest()
         known = (self._file.keys() - self._overrides.keys()) | {"inventory_hostname", *Wiring.model_fields}
         for section, key in COMMANDS:
-            typed = typed_command(variables, section, key)
+            typed = (public.get(section) or {}).get(key) and typed_command(variables, section, key)
             if typed and not (isinstance(typed, str) and reveals_nothing(typed, variables, known, holders)):
                 public[section][key] = str.__str__(typed) if isinstance(typed, str) else MASK
         patterns = {change.hosts for change in experiment.changes if change.hosts}
