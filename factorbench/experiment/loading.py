@@ -247,7 +247,7 @@ class Definition:
         identity = hashlib.sha256(json.dumps(shape, sort_keys=True).encode()).hexdigest()
         known = (self._file.keys() - self._overrides.keys()) | {"inventory_hostname", *Wiring.model_fields}
         for section, key in COMMANDS:
-            typed = (public.get(section) or {}).get(key) and typed_command(variables, section, key)
+            typed = (public.get(section) or {}).get(key) and self._typed_command(variables, section, key)
             if typed and not (isinstance(typed, str) and reveals_nothing(typed, variables, known, holders)):
                 public[section][key] = str.__str__(typed) if isinstance(typed, str) else MASK
         patterns = {change.hosts for change in experiment.changes if change.hosts}
@@ -255,17 +255,19 @@ class Definition:
             experiment, public, identity, tuple(sorted(p for p in patterns if not self._matches(p))), left_out
         )
 
+    def _typed_command(self, variables: Mapping[str, Any], section: str, key: str) -> Any:
+        """A meter may be given as its command alone."""
+        typed = variables.get(section)
+        if isinstance(typed, Mapping):
+            return typed.get(key)
+        is_alone = (section, key) == ("meter", "run") and isinstance(self._value(section, variables), str)
+        return typed if is_alone else None
+
     def _matches(self, pattern: str) -> bool:
         # An example may name a group of boards that this inventory does not have.
         allow_unmatched_host_patterns()
         hosts = self._templar.copy_with_new_env(available_variables={**self._host_variables, "pattern": pattern})
         return self.host in hosts.evaluate_expression(trust_as_template("query('inventory_hostnames', pattern)"))
-
-
-def typed_command(variables: Mapping[str, Any], section: str, key: str) -> Any:
-    """A meter may be given as its command alone."""
-    typed = variables.get(section)
-    return typed.get(key) if isinstance(typed, Mapping) else typed if (section, key) == ("meter", "run") else None
 
 
 def _what_shapes_trials(experiment: Experiment) -> dict[str, Any]:

@@ -32,6 +32,7 @@ def test_a_full_capture_folder_fails_the_trial_and_is_emptied(make_rig, tmp_path
     assert "the sensor's disk is full" in project.host("sensor1").log
 
 
+@pytest.mark.long
 def test_a_full_state_folder_is_named_and_the_sensor_is_still_put_back(make_rig, tmp_path):
     rig = make_rig(3)
     lab, project = rig.lab, Project(tmp_path, rig.lab.inventory)

@@ -91,6 +91,7 @@ def with_generator_faults(rig, steps, **keys):
     return experiment(traffic=TRICKLE, preflight=False, **keys) | {"workload": {"type": "none", "collect": SCORE}}
 
 
+@pytest.mark.long
 def test_a_generator_that_fails_is_slow_or_is_lost_and_a_sensor_that_reboots_unseen(make_rig, tmp_path):
     rig = make_rig(1)
     project = Project(tmp_path, rig.lab.inventory)

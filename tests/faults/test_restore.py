@@ -24,6 +24,7 @@ def is_running(rig, host, program):
     return any(job.startswith(program) for job in rig.jobs(host))
 
 
+@pytest.mark.long
 def test_a_second_run_is_refused_and_restore_undoes_a_killed_one(make_rig, tmp_path):
     rig = make_rig(3)
     project, rival = Project(tmp_path, rig.lab.inventory), Project(tmp_path / "rival", rig.lab.inventory)

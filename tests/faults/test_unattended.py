@@ -39,6 +39,7 @@ def test_devices_put_themselves_back_only_under_a_silent_run_and_that_trial_is_n
     rig.assert_as_found()
 
 
+@pytest.mark.long
 def test_one_machine_is_locked_under_any_name_for_what_is_changed_on_it(rig, tmp_path):
     for name in ("shared", "other"):
         (tmp_path / name).write_text("original\n")

@@ -81,6 +81,7 @@ time.sleep(60)
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_command_is_run_again_and_again_under_the_users_own_sampler(tmp_path):
     project = Project(tmp_path, {"one": {}})
     project.write("sampler.py", SAMPLER)

@@ -18,7 +18,7 @@ from ansible.template import Templar, trust_as_template
 from factorbench.analysis.retest import Retest
 from factorbench.analysis.verdict import Verdict
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.loading import COMMANDS, Definition, Loaded, typed_command
+from factorbench.experiment.loading import COMMANDS, Definition, Loaded
 from factorbench.experiment.parsing import parse, study_of
 from factorbench.experiment.schema import Experiment
 from factorbench.experiment.secrets import MASK
@@ -153,7 +153,7 @@ class Verified(Definition):
             return [self._filled(part, (*path, index), variables) for index, part in enumerate(stored)]
         # As it ran, a command names the first sensor's address or plug.
         if self.host != self.folder.name and (path in COMMANDS or path == ("meter", "on")):
-            own = typed_command(variables, *path)
+            own = self._typed_command(variables, *path)
             if isinstance(own, str) and "{{" in own and MASK not in own:
                 return self._value(path[0], {**variables, path[0]: own})
         if not (isinstance(stored, str) and (MASK in stored or (path in COMMANDS and re.search(r"\{[{%#]", stored)))):
