@@ -96,6 +96,7 @@ boot_unit() { # Sets `unit`.
 }
 
 # Root on a device with systemd gets a unit, and anyone else a line in their crontab. Neither needs a reload.
+# The unit's status is ignored: a run that was back first would otherwise leave it failed, and the system degraded.
 add_boot_hook() {
     local unit folder=/etc/systemd/system script=$lease/$WATCHDOG line
     [[ -e $script && ! -e $lease/boot-hook ]] && ! in_namespace || return 0
@@ -105,7 +106,7 @@ add_boot_hook() {
         echo systemd >"$lease/boot-hook" && sync -- "$lease/boot-hook" && mkdir -p "$folder/multi-user.target.wants" &&
             printf '%s\n' '[Unit]' 'Description=Put back what a factorbench run changed' \
                 'After=multi-user.target factorbench-settings.service' '[Service]' 'KillMode=process' \
-                "ExecStart=$BASH \"${script//\$/\$\$}\"" >"$folder/$unit" &&
+                "ExecStart=-$BASH \"${script//\$/\$\$}\"" >"$folder/$unit" &&
             ln -sf "../$unit" "$folder/multi-user.target.wants/" && sync -- "$folder/$unit" "$folder"/{,multi-user.target.wants}
     elif command -v crontab; then
         printf -v line '%q %q' "$BASH" "$script"

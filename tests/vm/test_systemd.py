@@ -36,8 +36,7 @@ ExecStart=bash -c "exec 3<> <(:); while :; do echo 2>/dev/null >/dev/udp/ff02::f
 [Install]
 WantedBy=multi-user.target
 """
-# A boot may number the ports anew. With no DHCP server, NetworkManager tries the port's profile and rests, in turn,
-# and a slow boot may give up waiting for it.
+# A boot may number the ports anew. With no DHCP server, NetworkManager tries the port's profile and rests, in turn.
 STATE = f"""
 sysctl net.core net.ipv6.conf.{PORT}.disable_ipv6 | grep -v netdev_rss_key
 cat /sys/class/net/{PORT}/queues/rx-*/rps_*
@@ -45,7 +44,7 @@ ethtool -k {PORT}; ethtool -a {PORT}; ip -o link show {PORT} | cut -d: -f2-
 swapon --show=NAME,SIZE,PRIO
 nmcli -g DEVICE,STATE,CONNECTION device | sed -E 's/^{PORT}:(connecting.*:capture|disconnected:)$/resting/' | sort
 nmcli -g GENERAL.AUTOCONNECT,GENERAL.NM-MANAGED device show {PORT}; nmcli -g NAME,AUTOCONNECT connection | sort
-systemctl --failed --plain --no-legend | grep -v NetworkManager-wait-online
+systemctl --failed --plain --no-legend
 ls /var/lib | grep factorbench; :
 """
 SEEN = (
