@@ -7,6 +7,13 @@ class FactorbenchError(ValueError):
     """Something the user can mend. The message gives the place, the cause and the mend."""
 
 
+def file_trouble(error: OSError) -> str:
+    return (
+        f"The control host could not use {error.filename or 'its results'}: {error.strerror}. "
+        "Mend that; the same command then resumes the run."
+    )
+
+
 class Exit(IntEnum):
     OK = 0
     REGRESSION = 1

@@ -18,7 +18,10 @@ _LOOK_S = 0.25
 
 
 def beat(memory: Memory, sensors: Sequence[str], shells: Mapping[str, Shell], playbook: int) -> None:
-    """Returns once the devices are back or the playbook has ended. One that is suspended counts as silent."""
+    """For the sensors' leases on the hosts in `shells`. A playbook that is suspended counts as silent.
+
+    Returns once the devices are back or the playbook has ended.
+    """
     name, due = owner.owner_name(playbook), 0.0
     calls: dict[tuple[str, bool], int] = {}
     while stopping.is_guarded() and owner.owner_name(playbook) == name:
@@ -29,7 +32,7 @@ def beat(memory: Memory, sensors: Sequence[str], shells: Mapping[str, Shell], pl
             due = time.monotonic() + every_s
             # Each in a process of its own, since a host that hangs must not silence the others.
             for key, leases in _idle_leases(runs, every_s).items():
-                if key not in calls:
+                if key[0] in shells and key not in calls:
                     calls[key] = os.fork() or _call(shells[key[0]], leases, max(r.sensor.silence_s for r in runs))
         time.sleep(_LOOK_S)
 

@@ -11,7 +11,7 @@ from factorbench.run.sensor import Sensor
 class Journal:
     sensor: Sensor
     lines: list[str]
-    """Shown when the task ends."""
+    """Shown when the step ends."""
 
     def say(self, text: str) -> None:
         self.lines.append(f"{self.sensor.name}  {self.sensor.public(text)}")

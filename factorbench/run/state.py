@@ -1,12 +1,15 @@
 """How far a sensor has got. Results never depend on this: a resumed run starts from the results folder alone."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import ClassVar
 
 from factorbench.analysis.study import Level, Setup
+from factorbench.device.agent import Lost
+from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device
 from factorbench.jobs import Job, TrialFailed
 from factorbench.run.journal import Journal
@@ -70,8 +73,6 @@ class Attempt:
     """Its generator or router is gone, so the sensor is set aside after it."""
     texts: dict[str, str] = field(default_factory=dict)
     """What the `sampler`, the `workload` and the `watch` printed."""
-    unmetered: dict[str, float] | None = None
-    """The metrics of a trial that has ended, and waits for the meter's."""
     clock_ahead_s: float = 0
     """Of the sensor, against the control host. Read only where there is a meter."""
 
@@ -197,6 +198,16 @@ class SensorRun:
                 "back. The trial under way was not counted."
             )
         return self.progress.lapsed
+
+    @contextmanager
+    def aside_after_an_error(self, host: str) -> Iterator[None]:
+        """For a step on `host`. The other sensors go on."""
+        try:
+            yield
+        except (FactorbenchError, TrialFailed) as error:
+            self.put_aside(error.args[-1])
+        except Lost as error:
+            self.put_aside(f"{host} cannot be reached: {error}")
 
     def put_aside(self, reason: str) -> None:
         self.end_setup()

@@ -7,11 +7,15 @@ import mmap
 import os
 import signal
 import sys
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 from typing import Any, TextIO
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+TICK_S = 0.1
+"""How often a step that waits looks whether it is to stop."""
 _ANSIBLES_STATUS_AFTER_CTRL_C = 99
 _NOTICE = b"\nStopping: the devices are being put back. Ctrl-\\ leaves at once, and they then do that by themselves.\n"
 
@@ -84,6 +88,12 @@ def close() -> None:
 def check() -> None:
     if _state[_SIGNAL] or _state[_CLOSING]:
         raise Stopped
+
+
+def wait_until(condition: Callable[[], object], tick: Callable[[], None] = check) -> None:
+    while not condition():
+        tick()
+        time.sleep(TICK_S)
 
 
 def exit_status() -> int:

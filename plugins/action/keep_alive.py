@@ -1,34 +1,50 @@
 import os
+from functools import partial
 from typing import ClassVar
 
+from ansible_collections.factorbench.bench.plugins.plugin_utils.connection import Connection
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Step
 
-from factorbench.device.agent import Shell
-from factorbench.run import heartbeat, stopping
+from factorbench.run import heartbeat, outer, residents, stopping
+from factorbench.run.attendant import Attendant
+from factorbench.run.conductor import Conductor
+from factorbench.run.state import SensorRun
 
 DOCUMENTATION = """
 module: keep_alive
-short_description: Start the run's heartbeat, and have a signal put the devices back
+short_description: Start a process that makes the run's steps, with its heartbeat
 description:
-  - Called for each host in one loop, in which it collects the way to each. The last call starts the heartbeat.
+  - Called for each of that process's hosts in one loop, in which it collects the way to each. The last call starts it.
+  - From then on a signal puts the devices back.
 options:
-  hosts: {type: list, description: "All the hosts of that loop."}
-extends_documentation_fragment: factorbench.bench.step.once
+  resident: {type: str, description: "C(conductor), for the whole run, or C(attendant), for one sensor."}
+extends_documentation_fragment: factorbench.bench.step
 """
 
 
 class ActionModule(Step):
     RUNS_WHEN_STOPPING = True
-    _shells: ClassVar[dict[str, Shell]] = {}
+    _ways: ClassVar[dict[str, Step]] = {}
 
     def perform(self) -> None:
-        self._shells[self.delegate_to or self.host] = self.call
-        if len(self._shells) < len(self.arguments["hosts"]):
+        ways, memory = self._ways, self.memory
+        ways[self.delegate_to or self.host] = self
+        if not self.variables["ansible_loop"]["last"]:
             return
         stopping.guard()
-        playbook = os.getppid()
-        if os.fork() == 0:
-            try:
-                heartbeat.beat(self.memory, self.sensors, self._shells, playbook)
-            finally:
-                os._exit(0)
+        if self.arguments["resident"] == "conductor":
+            name, sensors = residents.CONDUCTOR, self.sensors
+            serve = Conductor(memory, {host: Connection(way, stopping.check) for host, way in ways.items()}).serve
+        else:
+            name, sensors, meter = self.host, [self.host], next(iter(ways.values()))
+            serve = Attendant(memory, name, partial(Connection, self), partial(Connection, meter), self._plan).serve
+        shells = {host: Connection(way).call for host, way in ways.items()}
+        residents.start(memory.folder, name, serve, partial(heartbeat.beat, memory, sensors, shells, os.getppid()))
+
+    def _plan(self, run: SensorRun, soaking: bool) -> None:
+        if verified := self.verified():
+            from factorbench.run.production import verifying
+
+            verifying.plan(run, verified)
+        else:
+            outer.plan(run, soaking=soaking)

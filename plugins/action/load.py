@@ -1,6 +1,7 @@
 from ansible.utils.display import Display
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Result, Step
 
+from factorbench.run.middle import user_tasks
 from factorbench.run.preflight import opening
 from factorbench.run.state import SensorRun
 
@@ -20,14 +21,12 @@ class ActionModule(Step):
         for warning in definition.warnings():
             Display().warning(warning)
         self.memory.add(SensorRun(sensor))
-        targets = [target for change in sensor.changes for target in change.all_targets]
-        runs_user_tasks = sensor.experiment.recovery.power_cycle or any(target.tasks for target in targets)
         hosts = {"generator": sensor.wiring.generator, "router": sensor.wiring.router}
         return {
             "supports": [{"device": d, "host": hosts[d]} for d in opening.supporting_devices(sensor.experiment)],
-            "meter": sensor.experiment.meter.on if sensor.experiment.meter else self.host,
+            "meters": [sensor.experiment.meter.on] if sensor.experiment.meter else [],
             "power_cycle": str(sensor.experiment.recovery.power_cycle or ""),
             # For each of the user's own tasks, so that one on a hung device cannot hold up the run.
             "task_timeout": round(sensor.experiment.recovery.wait + sensor.silence_s) + 1,
-            "ansible_facts": definition.user_variables() if runs_user_tasks else {},
+            "ansible_facts": definition.user_variables() if user_tasks.has_any(sensor) else {},
         }

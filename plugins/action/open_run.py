@@ -7,7 +7,7 @@ module: open_run
 short_description: Resume the unfinished run, or start a new one
 description:
   - Locks the experiment's results folder, and gives each sensor its folder in the run.
-  - Returns the hosts that the run will use.
+  - Returns the generators and routers that the run will use.
 extends_documentation_fragment: factorbench.bench.step.once
 """
 
@@ -16,7 +16,7 @@ class ActionModule(Step):
     def perform(self) -> Result:
         definition = self.definition()
         definition.read()
-        with self.all_runs() as runs:
+        with self.memory.runs(self.sensors) as runs:
             self.lines.append(open_run(runs, definition))
         wirings = [(run.sensor.wiring, supporting_devices(run.sensor.experiment)) for run in runs]
-        return {"hosts": sorted({*self.sensors, *(getattr(wiring, d) for wiring, used in wirings for d in used)})}
+        return {"supports": sorted({getattr(wiring, device) for wiring, used in wirings for device in used})}

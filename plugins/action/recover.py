@@ -1,19 +1,15 @@
-from ansible_collections.factorbench.bench.plugins.plugin_utils.step import SensorStep
-
-from factorbench.run.state import SensorRun
+from ansible_collections.factorbench.bench.plugins.plugin_utils.step import LoopStep
 
 DOCUMENTATION = """
 module: recover
-short_description: Wait for a lost sensor
+short_description: Wait for the lost sensors
 description:
-  - Waits within C(recovery.wait), and ends what its last trial left running.
+  - Waits within C(recovery.wait), and ends what their last trial left running.
 options:
-  power_cycled: {type: bool, description: "The user's power cycle has just been run."}
-extends_documentation_fragment: factorbench.bench.step
+  power_cycled: {type: list, description: "Wait for these instead, whose power cycle has just been run."}
+extends_documentation_fragment: factorbench.bench.step.once
 """
 
 
-class ActionModule(SensorStep):
-    def act(self, run: SensorRun) -> None:
-        if run.active and run.progress.lost:
-            self.recover(run, power_cycled=self.arguments["power_cycled"])
+class ActionModule(LoopStep):
+    pass

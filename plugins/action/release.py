@@ -22,7 +22,7 @@ class ActionModule(Step):
     def perform(self) -> None:
         device = self.arguments.get("device", "sensor")
         # A full disk on the control host must not keep the next device from being put back.
-        with suppress(OSError), self.memory.runs([self.host], self.lines) as (run,):
+        with suppress(OSError), self.memory.runs([self.host]) as (run,):
             if device in run.sensor.leases:
                 if device == "sensor":
                     write_diffs(run, self.shell)

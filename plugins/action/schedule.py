@@ -1,4 +1,4 @@
-from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Result, Step
+from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Step
 
 from factorbench.run.preflight.schedule import schedule
 
@@ -6,12 +6,12 @@ DOCUMENTATION = """
 module: schedule
 short_description: Give turns to sensors that share a generator port
 description:
-  - Returns the hosts to call before and after each trial's traffic.
+  - Also works out how long a started workload may have to wait for the others.
 extends_documentation_fragment: factorbench.bench.step.once
 """
 
 
 class ActionModule(Step):
-    def perform(self) -> Result:
-        with self.all_runs() as runs:
-            return schedule(runs)
+    def perform(self) -> None:
+        with self.memory.runs(self.sensors) as runs:
+            schedule(runs)

@@ -21,6 +21,6 @@ class ActionModule(Step):
         opening = self.arguments["stage"] == "opening"
         if not opening:
             stopping.close()
-            self.wait_until(lambda: not self.memory.is_away(self.host))
-        with self.memory.runs([self.host], self.lines) as (run,):
+            stopping.wait_until(lambda: not self.memory.is_away(self.host), self.tick)
+        with self.memory.runs([self.host]) as (run,):
             return {"tasks": user_tasks.to_restore(run, opening=opening) + (user_tasks.to_save(run) if opening else [])}

@@ -17,7 +17,7 @@ from factorbench.errors import FactorbenchError
 from factorbench.fields import as_quantity, is_number
 from factorbench.jobs import MAX_METRICS, Fault, Output, TrialFailed
 from factorbench.run.inner import recording, trials
-from factorbench.run.state import Attempt, SensorRun
+from factorbench.run.state import SensorRun
 
 Reading = tuple[float, Mapping[str, float]]
 """A time on the sensor's clock, and what was read then."""
@@ -47,6 +47,8 @@ def start(run: SensorRun, shell: Shell) -> None:
     sensor, experiment = run.sensor, run.sensor.experiment
     if experiment.meter is None:
         return
+    # That of a trial which was given up.
+    end(run, shell)
     cooling_s = experiment.recovery.wait * (experiment.cool_down_c is not None)
     deadline_s = math.ceil(cooling_s + sensor.turn.patience_s + trials.deadline_s(run, experiment.workload))
     reply = _ask(run, shell, Request().add("start_meter", deadline_s, f"{_interval_s(run):.3f}", experiment.meter.run))
@@ -56,18 +58,17 @@ def start(run: SensorRun, shell: Shell) -> None:
         run.end_setup()
 
 
-def finish(run: SensorRun, shell: Shell) -> None:
+def end(run: SensorRun, shell: Shell) -> Reply | None:
+    """End the polling, if there is any."""
     folder, run.progress.meter_folder = run.progress.meter_folder, ""
-    if not folder:
-        return
-    reply = _ask(run, shell, Request().add("end_meter", folder))
-    ended = time.time()
-    if run.attempt and run.attempt.unmetered is not None:
-        with recording.failing_the_trial(run):
-            recording.record(run, run.attempt.unmetered | _metrics(run, run.attempt, reply, ended))
+    return _ask(run, shell, Request().add("end_meter", folder)) if folder else None
 
 
-def _metrics(run: SensorRun, attempt: Attempt, reply: Reply, ended: float) -> dict[str, float]:
+def metrics(run: SensorRun, shell: Shell) -> dict[str, float]:
+    """For a trial that has stopped: what its readings add or change. Raises `TrialFailed`."""
+    reply, ended, attempt = end(run, shell), time.time(), run.attempt
+    if reply is None or attempt is None:
+        return {}
     output = reply.output("meter")
     try:
         if "error" in reply:

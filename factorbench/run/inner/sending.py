@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -28,6 +28,23 @@ _RECOUNT_S = 3
 _JOB = "traffic"
 _Reader = Callable[[SensorRun, Attempt, Reply], None]
 _Step = tuple[SensorRun, Attempt, Request, _Reader]
+
+
+def make_traffic(runs: Sequence[SensorRun], shells: Mapping[str, Shell]) -> None:
+    """For every trial that has been started. Returns once the traffic has ended, and has been counted."""
+    routers, generators = (
+        sorted({run.sensor.leases[device].host for run in runs if run.attempt and device in run.sensor.leases})
+        for device in ("router", "generator")
+    )
+    for host in routers:
+        _set_router(runs, shells[host], host)
+    for host in generators:
+        # The last is waited for in the call that starts it, which saves a round trip.
+        _send(runs, shells[host], host, wait=host == generators[-1])
+    for host in generators[:-1]:
+        _await_traffic(runs, shells[host], host)
+    for host in routers:
+        _read_router(runs, shells[host], host)
 
 
 def _armed(runs: Sequence[SensorRun], device: Device, host: str) -> list[tuple[SensorRun, Attempt]]:
@@ -87,7 +104,7 @@ def _read_back(device: Device) -> _Reader:
     return read
 
 
-def set_router(runs: Sequence[SensorRun], shell: Shell, host: str) -> None:
+def _set_router(runs: Sequence[SensorRun], shell: Shell, host: str) -> None:
     steps = []
     for run, attempt in _armed(runs, "router", host):
         own = [Setting(*each) for each in router.preparation(attempt.traffic, run.sensor.wiring.traffic_address or "")]
@@ -100,7 +117,7 @@ def _counters(sensor: Sensor) -> tuple[str, ...]:
     return router.counters_command(sensor.router_port)
 
 
-def read_router(runs: Sequence[SensorRun], shell: Shell, host: str) -> None:
+def _read_router(runs: Sequence[SensorRun], shell: Shell, host: str) -> None:
     def read(_: SensorRun, attempt: Attempt, reply: Reply) -> None:
         attempt.counts |= router.metrics(reply.output("counters"), attempt.traffic)
 
@@ -111,7 +128,7 @@ def read_router(runs: Sequence[SensorRun], shell: Shell, host: str) -> None:
     _exchange(shell, "router", steps, 0)
 
 
-def send(runs: Sequence[SensorRun], shell: Shell, host: str, *, wait: bool) -> None:
+def _send(runs: Sequence[SensorRun], shell: Shell, host: str, *, wait: bool) -> None:
     """Start one generator's traffic. The first generator called is told to wait until the last will have been."""
     attempts = [run.attempt for run in runs if run.attempt]
     if not any(attempt.start_at for attempt in attempts):
@@ -150,12 +167,12 @@ def send(runs: Sequence[SensorRun], shell: Shell, host: str, *, wait: bool) -> N
         release = Request().add("release_jobs", _JOB, *(run.sensor.leases["generator"].folder for run, _ in armed))
         steps.append((*armed[0], release, lambda *_: None))
     if wait:
-        await_traffic(runs, shell, host, steps, hold_s)
+        _await_traffic(runs, shell, host, steps, hold_s)
     else:
         _exchange(shell, "generator", steps, hold_s)
 
 
-def await_traffic(
+def _await_traffic(
     runs: Sequence[SensorRun], shell: Shell, host: str, starts: Sequence[_Step] = (), hold_s: float = 0
 ) -> None:
     steps, longest = list(starts), 0.0

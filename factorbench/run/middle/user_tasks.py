@@ -20,6 +20,12 @@ def _all(sensor: Sensor) -> Iterator[tuple[Control | Factor, TaskFiles]]:
             yield from ((change, target.tasks) for target in change.all_targets if target.tasks)
 
 
+def has_any(sensor: Sensor) -> bool:
+    """A power cycle is one too."""
+    targets = (target for change in sensor.changes for target in change.all_targets)
+    return bool(sensor.experiment.recovery.power_cycle) or any(target.tasks for target in targets)
+
+
 def _item(sensor: Sensor, change: Control | Factor, files: TaskFiles, **more: Any) -> dict[str, Any]:
     host = sensor.leases[change.device].host
     return {"host": host, "device": change.device, "read": str(files.read), "apply": str(files.apply), **more}

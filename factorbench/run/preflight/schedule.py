@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from factorbench.analysis.rate_search import VALIDATION_FACTOR
 from factorbench.run.inner.sending import sending_deadline_s
@@ -12,11 +11,11 @@ from factorbench.run.state import SensorRun
 
 _SLACK_S = 20.0
 _START_S = 2.0
-"""What each other sensor may add to a wait, when there are fewer forks than sensors."""
+"""What each other sensor may add to a wait, on a busy control host."""
 
 
-def schedule(runs: Sequence[SensorRun]) -> dict[str, Any]:
-    """Set each sensor's turn and patience. Returns the hosts to call before and after each trial's traffic."""
+def schedule(runs: Sequence[SensorRun]) -> None:
+    """Set each sensor's turn and patience."""
     runs = [run for run in runs if run.active]
     sensors = [run.sensor for run in runs]
     sharing = defaultdict(list)
@@ -37,15 +36,6 @@ def schedule(runs: Sequence[SensorRun]) -> dict[str, Any]:
         )
         leases = {name: replace(lease, seconds=round(waits + lease.seconds)) for name, lease in sensor.leases.items()}
         run.sensor = replace(sensor, leases=leases, turn=turn)
-    calls = [
-        {"host": host, "device": device, "wait": False, "gather": False}
-        for device in ("router", "generator")
-        for host in sorted({sensor.leases[device].host for sensor in sensors if device in sensor.leases})
-    ]
-    # The last generator is waited for in the call that starts it, which saves a round trip.
-    sends = calls[:-1] + [call | {"wait": True} for call in calls[-1:]]
-    sends += (call | {"gather": True} for call in calls[-2::-1])
-    return {"sends": sends, "metered": any(sensor.experiment.meter for sensor in sensors)}
 
 
 def _shared_part(sensor: Sensor, sensors: Sequence[Sensor]) -> tuple[str, ...]:

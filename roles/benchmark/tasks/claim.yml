@@ -21,4 +21,3 @@
 - name: claim | Give turns to sensors that share a generator port
   factorbench.bench.schedule:
   run_once: true
-  register: __benchmark_schedule

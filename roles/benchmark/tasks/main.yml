@@ -18,13 +18,25 @@
 
 - name: Run the experiment
   block:
-    - name: Start the heartbeat, and catch signals
+    - name: Start the process that keeps the sensors in step, and catch signals
       factorbench.bench.keep_alive:
-        hosts: "{{ __benchmark_run.hosts }}"
+        resident: conductor
       become: true
       run_once: true
       delegate_to: "{{ item }}"
-      loop: "{{ __benchmark_run.hosts }}"
+      loop: "{{ __benchmark_run.supports or [inventory_hostname] }}"
+      loop_control:
+        extended: true
+
+    # From each sensor's own task: delegation would fill in another sensor's name where an address is a template.
+    - name: Start a process for each sensor
+      factorbench.bench.keep_alive:
+        resident: attendant
+      become: true
+      delegate_to: "{{ item }}"
+      loop: "{{ __benchmark_experiment.meters + [inventory_hostname] }}"
+      loop_control:
+        extended: true
 
     - name: Take the devices
       ansible.builtin.import_tasks: claim.yml

@@ -1,18 +1,15 @@
 ---
 # One pass per round: screen, move levels, confirm. Each sensor or pool has its own plan.
-- name: outer | Plan each pool's next round, and deal it
-  factorbench.bench.deal:
-    soaking: "{{ __benchmark_soaking }}"
-  run_once: true
-
 - name: outer | Plan the next round, or write the verdict
   factorbench.bench.plan:
     soaking: "{{ __benchmark_soaking }}"
+  run_once: true
   register: __benchmark_round
 
 # Sensors loop over slot numbers, not treatments: Ansible runs together only hosts whose items are equal.
+# The default is for the import in that file, for which Ansible works out this name again with no host's variables.
 - name: outer | Measure each set-up
-  ansible.builtin.include_tasks: middle.yml
+  ansible.builtin.include_tasks: "{{ 'middle_with_tasks' if __benchmark_round.with_tasks | default(false) else 'middle' }}.yml"
   loop: "{{ __benchmark_round.slots }}"
   loop_control:
     loop_var: __benchmark_slot

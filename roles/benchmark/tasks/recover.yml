@@ -1,7 +1,7 @@
 ---
 # Cutting the power can damage a file system, so a lost sensor has had the chance to come back by itself.
 - name: recover | Run the user's power cycle
-  when: __benchmark_step.needs_power
+  when: inventory_hostname in __benchmark_lost.needs_power
   timeout: "{{ __benchmark_experiment.task_timeout }}"
   ignore_unreachable: true
   block:
@@ -15,10 +15,10 @@
 
 - name: recover | Wait for the sensor, or set it aside
   factorbench.bench.recover:
-    power_cycled: "{{ __benchmark_step.needs_power }}"
-  become: true
+    power_cycled: "{{ __benchmark_lost.needs_power }}"
+  run_once: true
   register: __benchmark_recovery
 
 - name: recover | Take again the devices that have put themselves back
   ansible.builtin.include_tasks: claim_devices.yml
-  when: __benchmark_recovery.lapsed
+  when: inventory_hostname in __benchmark_recovery.lapsed

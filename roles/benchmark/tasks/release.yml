@@ -12,9 +12,8 @@
 
 - name: release | End the meter's polling
   factorbench.bench.meter:
-    closing: true
-  delegate_to: "{{ __benchmark_experiment.meter }}"
-  when: __benchmark_schedule.metered | default(false)
+  delegate_to: "{{ item }}"
+  loop: "{{ __benchmark_experiment.meters }}"
 
 - name: release | Put back, check and unlock the sensor
   factorbench.bench.release:
