@@ -158,6 +158,10 @@ class Faults:
         night.door(sensor, "boot").write_text(Path("/proc/sys/kernel/random/uuid").read_text())
         time.sleep(self.draw.uniform(0, 1.5))
         night.door(sensor, "off").unlink()
+        # A namespace gets no boot unit or crontab line, so this runs what they would.
+        script = night.lab.state_dir(sensor) / "sensor/factorbench-watchdog"
+        ssh = ["ssh", "-F", str(night.lab.layout.ssh_config), "-o", "ControlPath=none", sensor, f"bash {script}"]
+        subprocess.run(ssh, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=False)
 
     def full_sensor_disk(self, sensor: str) -> None:
         self._fill(self.night.lab.state_dir(sensor))

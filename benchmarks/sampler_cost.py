@@ -1,8 +1,9 @@
 """What the sampler costs, and whether it agrees with pidstat. Exits with 1 if it misses a target.
 
-python benchmarks/sampler_cost.py [BASH]
+python benchmarks/sampler_cost.py [BASH] [--beside CHECKOUT]
 """
 
+import argparse
 import csv
 import os
 import resource
@@ -15,7 +16,8 @@ from statistics import median
 
 from factorbench.samples import summarise
 
-SAMPLER = Path(__file__).parents[1] / "scripts" / "gather_stats.bash"
+CHECKOUT = Path(__file__).parents[1]
+SAMPLER = "scripts/gather_stats.bash"
 MOST_MS_PER_SAMPLE = 1.5
 MOST_POINTS_FROM_PIDSTAT = 5
 
@@ -59,20 +61,30 @@ def beside_pidstat(sampler: list[str], pid: int, seconds: int) -> tuple[float, f
     return ours["pid_cpu_pct_mean"], float(theirs["%CPU"])
 
 
-def main(bash: str = "bash") -> int:
+def ms_per_sample(sampler: list[str], interval: float, rows: int) -> float:
+    """Less its start-up, baseline and first row."""
+    one_row = median(cpu_ms([*sampler, "--interval", "0.05", "--count", "1"]) for _ in range(9))
+    return (cpu_ms([*sampler, "--interval", str(interval), "--count", str(rows + 1)]) - one_row) / rows
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("bash", nargs="?", default="bash")
+    parser.add_argument("--beside", type=Path)
+    options = parser.parse_args()
     with known_load() as pid:
-        sampler = [bash, str(SAMPLER), "--interface", "lo", "--pid", str(pid)]
-        one_row = median(cpu_ms([*sampler, "--interval", "0.05", "--count", "1"]) for _ in range(9))
-        print(f"start-up, baseline and one row: {one_row:.1f} ms of CPU")
-        costs = []
+        flags = ["--interface", "lo", "--pid", str(pid)]
+        sampler, costs = [options.bash, str(CHECKOUT / SAMPLER), *flags], []
         for interval, rows in ((0.05, 200), (1, 15)):
-            total = cpu_ms([*sampler, "--interval", str(interval), "--count", str(rows + 1)])
-            costs.append((total - one_row) / rows)
+            costs.append(ms_per_sample(sampler, interval, rows))
             print(f"every {interval} s: {costs[-1]:.2f} ms of CPU per sample (target {MOST_MS_PER_SAMPLE})")
+            if options.beside:
+                other = [options.bash, str(options.beside / SAMPLER), *flags]
+                print(f"  {options.beside}: {ms_per_sample(other, interval, rows):.2f} ms")
         ours, theirs = beside_pidstat(sampler, pid, seconds=5)
         print(f"a 40% load: sampler {ours:.1f}%, pidstat {theirs:.1f}% (target: within {MOST_POINTS_FROM_PIDSTAT})")
     return int(max(costs) > MOST_MS_PER_SAMPLE or abs(ours - theirs) > MOST_POINTS_FROM_PIDSTAT)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main())

@@ -22,7 +22,7 @@ _KEPT = re.compile(
     r"|(DEFAULT_)?(BECOME|CONNECTION|FILTER|LOOKUP|TEST|VARS)_PLUGIN_PATH"
     r"|ANSIBLE_HOME|COLLECTIONS_PATHS|VARIABLE_PLUGINS_ENABLED"
 )
-# Ansible starts no more workers than there are hosts, and sensors that wait for one fall out of step.
+# Ansible starts no more workers than there are hosts. These claim and release the devices, and run the user's tasks.
 _FORKS = 1000
 
 

@@ -1,4 +1,4 @@
-"""What the action plugins share: the run's memory, a shell on the task's host, and errors as messages."""
+"""What the action plugins share: the run's memory, and errors as messages."""
 
 import json
 import multiprocessing

@@ -2,7 +2,7 @@
 # What a device is, and rebooting it.
 # shellcheck disable=SC2154  # core.bash sets the rest.
 
-boot_id() { put boot_id "$(</proc/sys/kernel/random/boot_id)"; }
+boot_id() { local id && read -r id </proc/sys/kernel/random/boot_id && put boot_id "$id"; }
 
 interface_towards() { [[ $(ip -o route get "$1" 2>/dev/null) =~ \ dev\ ([^ ]+) ]] && echo "${BASH_REMATCH[1]}"; }
 

@@ -107,6 +107,7 @@ make_scratch() { # FOLDER USER
 
 clear_trial() {
     local folder scratch=''
+    [[ -e $lease/jobs || -e $lease/scratch ]] || return 0
     # It may have something to remove outside the device.
     end_job observer TERM 15
     for folder in "$lease"/jobs/*; do end_job "${folder##*/}" KILL 10; done

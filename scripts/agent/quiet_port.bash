@@ -33,7 +33,7 @@ put_back_managed() { # KEY FILE
 
 # Safe to repeat, and must be repeated after a reboot.
 quiet_port() {
-    local ipv6=/proc/sys/net/ipv6/conf/$interface_id/disable_ipv6 key managed
+    local ipv6=/proc/sys/net/ipv6/conf/$interface_id/disable_ipv6 key managed disabled
     # Taken from NetworkManager, a port would leave its bridge or bond.
     [[ $interface != lo && ! -e /sys/class/net/$interface/master ]] || return 0
     if ! in_namespace && command -v nmcli >/dev/null; then
@@ -44,7 +44,8 @@ quiet_port() {
     fi
     resolve_key "$ipv6"
     # Turning IPv6 off deletes addresses, and one that was added by hand would not come back.
-    [[ -w $key && ! $(ip -o -6 address show dev "$interface" scope global permanent) ]] || return 0
-    in_namespace || remember file "$ipv6" "$(<"$key")"
-    apply_setting file "$ipv6" 1
+    [[ -w $key ]] && read -r disabled <"$key" || return 0
+    ((disabled)) || [[ ! $(ip -o -6 address show dev "$interface" scope global permanent) ]] || return 0
+    in_namespace || remember file "$ipv6" "$disabled"
+    ((disabled)) || apply_setting file "$ipv6" 1
 }

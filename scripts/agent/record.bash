@@ -143,7 +143,7 @@ forget() { # KIND KEY
     ! find_entry "$1" "$2" "$lease" || rm -f -- "$entry"
 }
 
-has_carrier() { [[ $(<"/sys/class/net/$interface/carrier") == 1 ]] 2>/dev/null; }
+has_carrier() { local carrier && read -r carrier <"/sys/class/net/$interface/carrier" && ((carrier)); } 2>/dev/null
 
 # Some ethtool settings take the link down for seconds.
 await_link() { await 20 has_carrier || fail setting "$interface has no link. Check the cable and the port at its other end"; }
