@@ -96,14 +96,13 @@ def leave(shell: Shell, lease: Lease, seconds: float) -> Reply:
     return ask(shell, lease, Request().add("leave", lease.folder, lease.owner, lease.seconds), seconds + RESTORE_S)
 
 
-def leave_lapsed(shell: Shell, lease: Lease, what: str, seconds: float) -> Reply:
-    """For a lease that is no longer ours: finish what its watchdog could not put back, unless a run holds it."""
+def claim_lapsed(shell: Shell, lease: Lease, what: str, seconds: float) -> bool:
+    """For a lease that is no longer ours: take it if its watchdog could not put everything back, and no run has it."""
     probed = probe(shell, lease.folder.rpartition("/")[2], seconds)
     homes = [home for home in ("root", "user") if lease.folder.startswith(probed[f"{home}.state"] + "/")]
-    if not any(f"{home}.used" in probed and f"{home}.holder" not in probed for home in homes):
-        return Reply()
-    claim(shell, lease, probed, what, seconds, may_reboot=True)
-    return leave(shell, lease, seconds)
+    if is_left := any(f"{home}.used" in probed and f"{home}.holder" not in probed for home in homes):
+        claim(shell, lease, probed, what, seconds, may_reboot=True)
+    return is_left
 
 
 def title(device: Device, lease: Lease) -> str:

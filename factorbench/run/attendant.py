@@ -11,7 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from factorbench.device.agent import Shell
-from factorbench.errors import file_trouble
+from factorbench.errors import FactorbenchError, file_trouble
+from factorbench.experiment.secrets import hide
 from factorbench.run import stopping
 from factorbench.run.inner import metering, recording, trials
 from factorbench.run.memory import Memory
@@ -73,6 +74,9 @@ class Attendant:
             setups.reboot_and_apply(run, self._shell)
 
     def start(self, run: SensorRun) -> None:
+        # Its host has failed a task, and a `rescue` around the role has kept it in the play.
+        if run.current.tasks_read < len(user_tasks.to_apply(run)):
+            raise FactorbenchError("Ansible did not run its own tasks")
         metering.start(run, self._meter)
         if run.progress.current:
             with recording.failing_the_trial(run):
@@ -131,7 +135,7 @@ def _aside_after_a_mishap(run: SensorRun) -> Iterator[None]:
         yield
     except Exception as error:
         if not isinstance(error, OSError):
-            run.lines.append(traceback.format_exc())
+            run.lines.append(hide(traceback.format_exc(), run.sensor.secrets))
         with suppress(OSError):
             run.put_aside(file_trouble(error) if isinstance(error, OSError) else f"factorbench failed: {error!r}")
 

@@ -6,11 +6,14 @@ It hands the sensors' steps to their attendants, and makes those on generators a
 import os
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any
 
 from factorbench.device.agent import Shell
 from factorbench.errors import FactorbenchError
+from factorbench.experiment.secrets import hide
+from factorbench.report.host import write_host
 from factorbench.run import stopping
 from factorbench.run.inner import sending, trials
 from factorbench.run.memory import Memory
@@ -43,7 +46,8 @@ class Conductor:
         except (stopping.Stopped, FactorbenchError, OSError) as error:
             self._failure = error
         except Exception:
-            self._failure = FactorbenchError(traceback.format_exc())
+            secrets = tuple(secret for name in self._sensors for secret in self._memory.peek(name).sensor.secrets)
+            self._failure = FactorbenchError(hide(traceback.format_exc(), secrets))
         caller.answer(self._failure)
 
     def plan(self, soaking: bool) -> Answer:
@@ -52,12 +56,13 @@ class Conductor:
         names = [name for name in self._sensors if name not in self._through]
         with self._memory.runs(names) as runs:
             plan_pools(runs, soaking=soaking)
-        # Planning takes a core and, for the log's plots, some memory.
+        # Planning takes a whole core.
         active, cores = [run.sensor.name for run in runs if run.active], os.cpu_count() or 1
         for first in range(0, len(active), cores):
             self._attend(active[first : first + cores], "plan", soaking=soaking)
 
         runs = [self._memory.peek(name) for name in names]
+        _write_logs(runs)
         slots = {run.sensor.name: (len(run.progress.queue) or run.awaits_recovery) * run.active for run in runs}
         away = [run.sensor.name for run in runs if run.progress.away]
         self._through |= {name for name in names if not slots[name] and name not in away}
@@ -90,8 +95,7 @@ class Conductor:
         return {}
 
     def recover(self, power_cycled: Sequence[str] = ()) -> Answer:
-        lost = self._those(lambda run: run.progress.lost and not run.progress.needs_power)
-        self._attend(power_cycled or lost, "recover", power_cycled=bool(power_cycled))
+        self._attend(power_cycled, "recover", power_cycled=True)
         return {
             "needs_power": self._those(lambda run: run.progress.needs_power),
             "lapsed": self._those(lambda run: run.progress.lapsed),
@@ -126,3 +130,10 @@ class Conductor:
                 for call in calls:
                     call.urge()
         stopping.check()
+
+
+def _write_logs(runs: Sequence[SensorRun]) -> None:
+    """Here, so that only one process loads what a log needs. The end of the run tries again, and names any trouble."""
+    for folder in {run.sensor.folder for run in runs if run.progress.done and run.sensor.folder.verdict_file.exists()}:
+        with suppress(Exception):
+            write_host(folder)

@@ -33,7 +33,8 @@ def beat(memory: Memory, sensors: Sequence[str], shells: Mapping[str, Shell], pl
             # Each in a process of its own, since a host that hangs must not silence the others.
             for key, leases in _idle_leases(runs, every_s).items():
                 if key[0] in shells and key not in calls:
-                    calls[key] = os.fork() or _call(shells[key[0]], leases, max(r.sensor.silence_s for r in runs))
+                    with suppress(OSError):
+                        calls[key] = os.fork() or _call(shells[key[0]], leases, max(r.sensor.silence_s for r in runs))
         time.sleep(_LOOK_S)
 
 

@@ -72,8 +72,8 @@ class Memory:
             yield SensorRun(self._read(name, "sensor"), Progress(away=True), self.lines)
             return
         with self._locked(name, "busy"):
-            run = self.peek(name)
-            sensor = run.sensor
+            sensor = self._read(name, "sensor")
+            run = SensorRun(sensor, self._read(name, "progress"), self.lines)
             try:
                 yield run
             finally:

@@ -11,7 +11,6 @@ from factorbench.analysis.study import BASELINE_CODE, Batch, Levels, Setup, Tria
 from factorbench.analysis.verdict import Verdict
 from factorbench.experiment.parsing import study_of
 from factorbench.experiment.schema import Experiment
-from factorbench.report.host import write_host
 from factorbench.results.store import write_json
 from factorbench.run.inner import rule_searches, searches, soak
 from factorbench.run.inner.recording import PlannedTrials
@@ -110,7 +109,6 @@ def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial], soaking
         levels = {**verdict.best, **verdict.condition}
         promise = soak.promise_of(sensor, levels, verdict.score, trials)
         return [replace(soak.planned(run, _unplanned(levels), promise, pps, document), rules=rules)] if soaking else []
-    write_host(sensor.folder)
     run.progress.done = True
     return []
 

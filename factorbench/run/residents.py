@@ -78,7 +78,9 @@ def _unless_gone() -> Iterator[None]:
     try:
         yield
     except (EOFError, ConnectionError):
-        raise FactorbenchError("A process of the run has ended. The control host may be out of memory.") from None
+        raise FactorbenchError(
+            "A process of the run was ended, as happens when the control host runs out of memory."
+        ) from None
 
 
 @contextmanager

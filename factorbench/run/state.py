@@ -85,6 +85,8 @@ class Current:
     held: dict[str, Level]
     """Its levels, as the devices have them."""
     trials_made: int = 0
+    tasks_read: int = 0
+    """How many of the user's own settings have been applied and read back."""
     interface: str = ""
     boot_id: str = ""
     attempt: Attempt | None = None
@@ -195,7 +197,7 @@ class SensorRun:
             self.progress.lapsed = True
             self.journal.note(
                 f"After trial {self.progress.trials} a device heard nothing for recovery.restore_after, and put itself "
-                "back. The trial under way was not counted."
+                "back. Any trial under way was not counted."
             )
         return self.progress.lapsed
 

@@ -32,6 +32,7 @@ class ActionModule(Step):
         if not self.variables["ansible_loop"]["last"]:
             return
         stopping.guard()
+        stopping.catch_signals()
         if self.arguments["resident"] == "conductor":
             name, sensors = residents.CONDUCTOR, self.sensors
             serve = Conductor(memory, {host: Connection(way, stopping.check) for host, way in ways.items()}).serve

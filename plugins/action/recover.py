@@ -2,11 +2,11 @@ from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Loop
 
 DOCUMENTATION = """
 module: recover
-short_description: Wait for the lost sensors
+short_description: List the sensors that need a power cycle, or must be taken again
 description:
-  - Waits within C(recovery.wait), and ends what their last trial left running.
+  - Those whose power has been cycled are first waited for, within C(recovery.wait).
 options:
-  power_cycled: {type: list, description: "Wait for these instead, whose power cycle has just been run."}
+  power_cycled: {type: list, description: "The sensors whose power cycle has just been run."}
 extends_documentation_fragment: factorbench.bench.step.once
 """
 

@@ -46,6 +46,6 @@ def test_when_they_are_killed_the_run_says_so_and_puts_the_devices_back(rig, tmp
                     os.kill(pid, signal.SIGKILL)
         output = process.communicate()[0]
     assert process.returncode == 2, output
-    assert "A process of the run has ended" in output
+    assert "A process of the run was ended" in output
     assert "Traceback" not in output
     rig.assert_as_found()

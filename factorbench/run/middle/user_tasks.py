@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from factorbench.analysis.study import as_text
-from factorbench.device.agent import Request, Shell, ask
+from factorbench.device import leases
+from factorbench.device.agent import Request, Shell, Taken, ask
 from factorbench.experiment.factors import Control, Device, Factor, TaskFiles
 from factorbench.jobs import Fault, TrialFailed
 from factorbench.run.middle.setups import note_held
@@ -79,9 +80,18 @@ def take_reading(run: SensorRun, shell: Shell, item: dict[str, Any], current: An
         originals[key] = original
     elif item["then"] == "compare":
         note_held(run, change, Parameter(""), as_text(item["level"]), as_text(current))
+        run.current.tasks_read += 1
     elif item["then"] == "forget":
         # After a change that needs a reboot, the old value shows only later.
         if as_text(current).strip() != as_text(item["level"]).strip() and not change.reboot:
             raise TrialFailed(Fault.SETTING, f"'{change.label}' reads {current} after {item['level']} was put back")
-        ask(shell, lease, Request(lease).add("forget", "tasks", item["apply"]), sensor.silence_s)
+        forget = Request(lease).add("forget", "tasks", item["apply"])
+        try:
+            ask(shell, lease, forget, sensor.silence_s)
+        except Taken:
+            if not (
+                run.note_lapse() and leases.claim_lapsed(shell, lease, leases.title(device, lease), sensor.silence_s)
+            ):
+                raise
+            ask(shell, lease, forget, sensor.silence_s)
         del originals[key]

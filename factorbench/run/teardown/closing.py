@@ -37,7 +37,9 @@ def release(run: SensorRun, shell: Shell, device: Device) -> None:
             reply = leases.leave(shell, lease, sensor.silence_s)
         except Taken:
             # A sensor that shares the port gave it up, or it has put itself back.
-            reply = leases.leave_lapsed(shell, lease, what, sensor.silence_s)
+            if not leases.claim_lapsed(shell, lease, what, sensor.silence_s):
+                return
+            reply = leases.leave(shell, lease, sensor.silence_s)
     except Taken:
         return
     except (Lost, TrialFailed, FactorbenchError) as error:

@@ -18,7 +18,7 @@
 - name: middle_with_tasks | Make each trial
   ansible.builtin.import_tasks: inner.yml
 
-- name: middle_with_tasks | Wait for a sensor that the user's tasks have lost
+- name: middle_with_tasks | List the sensors that need a power cycle, or must be taken again
   factorbench.bench.recover:
   run_once: true
   register: __benchmark_lost

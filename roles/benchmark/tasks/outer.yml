@@ -6,7 +6,7 @@
   run_once: true
   register: __benchmark_round
 
-# Sensors loop over slot numbers, not treatments: Ansible runs together only hosts whose items are equal.
+# In each slot, every sensor makes the next set-up of its own plan.
 # The default is for the import in that file, for which Ansible works out this name again with no host's variables.
 - name: outer | Measure each set-up
   ansible.builtin.include_tasks: "{{ 'middle_with_tasks' if __benchmark_round.with_tasks | default(false) else 'middle' }}.yml"
