@@ -191,7 +191,12 @@ await_ready() { # NAME SECONDS PATTERN
     exit
 }
 
-await_job() { await "$2" job_ended "$1" || end_job "$1" KILL 10; } # NAME SECONDS
+await_job() { # NAME SECONDS
+    local pid seconds=$2
+    # One that a reboot took along never says that it has ended.
+    marked_process "$lease/jobs/$1/pid" || seconds=5
+    await "$seconds" job_ended "$1" || end_job "$1" KILL 10
+}
 
 end_job() { # NAME SIGNAL SECONDS [whole]
     local folder=$lease/jobs/$1 pid

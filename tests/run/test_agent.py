@@ -139,3 +139,8 @@ def test_a_held_job_waits_for_its_release_but_not_for_ever(device, hold_s, relea
         request.add("release_jobs", "traffic", device.folder / "no such lease", device.lease.folder)
     request.add("await", 3, "job_ended", "traffic").report("traffic", job)
     assert device.ask(request).output("traffic").status == status
+
+
+def test_a_job_that_a_reboot_took_along_is_not_waited_for(device):
+    reply = device.ask(device.request().await_job("workload", 600).add("report_job", "workload"))
+    assert reply.output("workload").status == -1
