@@ -5,7 +5,7 @@ from factorbench.results.store import HostFolder
 
 def write_host(folder: HostFolder) -> str:
     """Returns the headline, whose first line starts with the sensor's name."""
-    # Imported late: every process of a run would carry it, and each fork would carry pandas.
+    # Imported late, or every process of a run would carry pandas.
     from factorbench.report.final_log import write_files
     from factorbench.results.record import Record
 

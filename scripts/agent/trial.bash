@@ -84,7 +84,8 @@ watch_drain() { # PID LEAST_PPS SETTLE_CS LIMIT_CS
     read -r packets <"$counter"
     while :; do
         before=$now packets_before=$packets told=$over spent_before=$spent
-        nap 0.04
+        # While it only waits for other sensors, it looks less often: those of a lab share their CPUs with the generator.
+        if ((idle > 12 && !streak && !over)); then nap 0.25; else nap 0.04; fi
         [[ -e $lease/jobs/drain/traffic-over ]] && over=1
         clock
         read -r packets <"$counter"
