@@ -199,7 +199,8 @@ class Faults:
 
 def random_faults(lab: Lab, folder: Path, count: int, seed: int) -> Iterator[Check]:
     draw, struck = random.Random(seed), Counter[str]()
-    night = Night(lab, folder, count // 5 + 2, recovery={"restore_after": RESTORE_AFTER_S})
+    # Trials go on while a fault lasts, and must not run out however fast the machine is.
+    night = Night(lab, folder, count // 2 + 6, trial_s=0.5, recovery={"restore_after": RESTORE_AFTER_S})
     seen: dict[tuple[str, str], dict[str, str]] = {}
     faults, total = Faults(night, draw), 2 * night.replicates * len(lab.sensors)
     with ExitStack() as cleanup:
@@ -209,7 +210,7 @@ def random_faults(lab: Lab, folder: Path, count: int, seed: int) -> Iterator[Che
             cleanup.callback(subprocess.run, ["umount", "--lazy", str(disk)])
         cleanup.callback(night.end)
         for number, strike in zip(range(count), faults.kinds(), strict=False):
-            if not night.run_until(1 + number * (total - 16) / count):
+            if not night.run_until(1 + 3 * number):
                 break
             seen |= {(host.name, r["trial"]): r for host in night.hosts() for r in host.trials_table.rows()}
             time.sleep(draw.uniform(0, 0.3))
