@@ -159,8 +159,8 @@ class Faults:
         time.sleep(self.draw.uniform(0, 1.5))
         night.door(sensor, "off").unlink()
         # A namespace gets no boot unit or crontab line, so this runs what they would.
-        script = night.lab.state_dir(sensor) / "sensor/factorbench-watchdog"
-        ssh = ["ssh", "-F", str(night.lab.layout.ssh_config), "-o", "ControlPath=none", sensor, f"bash {script}"]
+        hook = f"bash {night.lab.state_dir(sensor)}/sensor/factorbench-watchdog </dev/null >/dev/null 2>&1"
+        ssh = ["ssh", "-F", str(night.lab.layout.ssh_config), "-o", "ControlPath=none", sensor, hook]
         subprocess.run(ssh, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=False)
 
     def full_sensor_disk(self, sensor: str) -> None:
