@@ -59,8 +59,7 @@ class Table:
         if not self.record.exists():
             write_text(self.record, "".join(map(_json_line, self._rows_without_record())))
         cells = {name: _cell(value) for name, value in row.items()}
-        # The copy is given the record's time of change, so any other time shows that someone else wrote it.
-        told = "" if _changed_at(self.path) == _changed_at(self.record) else self.mend()
+        told = "" if self.path.exists() and self.path.stat().st_mtime_ns == self._mark() else self.mend()
         with self.record.open("a", encoding="ascii") as record:
             record.write(_json_line({name: from_cell(cell) for name, cell in cells.items()}))
             record.flush()
@@ -131,8 +130,14 @@ class Table:
         self._stamp()
 
     def _stamp(self) -> None:
-        changed = self.record.stat().st_mtime_ns
-        os.utime(self.path, ns=(changed, changed))
+        os.utime(self.path, ns=(self._mark(),) * 2)
+
+    def _mark(self) -> int:
+        """The copy's time of change while nobody else has written it.
+
+        It lies before the record's: file times move in ticks, of up to 2 s, and a save may come within the same one.
+        """
+        return self.record.stat().st_mtime_ns - 2 * 10**9
 
     def _rows_without_record(self) -> list[Row]:
         try:
@@ -166,10 +171,6 @@ def _cell(value: object) -> str:
 
 def what_was_kept(copy: Path) -> str:
     return f"The changed table is kept as {copy.name}. Results come from the run's own record, and are not affected."
-
-
-def _changed_at(path: Path) -> int | None:
-    return path.stat().st_mtime_ns if path.exists() else None
 
 
 def _columns(rows: Iterable[Row]) -> list[str]:

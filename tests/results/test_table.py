@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 
 import pytest
 
@@ -103,6 +104,12 @@ def test_an_older_state_saved_over_a_run_loses_no_trial(table):
     table.path.write_bytes(opened)
     assert "its rows number 3, not 4" in table.append(row(5))
     assert [line[0] for line in table.path.read_text().splitlines()[1:]] == list("12345")
+
+
+def test_a_save_in_the_same_clock_tick_as_a_row_is_noticed(table):
+    save(table, EDITS["its rows number 2, not 3"])
+    os.utime(table.path, ns=(table.record.stat().st_mtime_ns,) * 2)
+    assert "its rows number 2, not 3" in table.append(row(4))
 
 
 def test_a_copy_that_is_gone_or_cannot_be_written_costs_no_trial(table):
