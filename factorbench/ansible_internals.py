@@ -3,10 +3,11 @@
 Ansible reads its configuration as it is imported, so import this module only once that is in place.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from subprocess import Popen
+from typing import IO, Any
 
 from ansible import constants
 from ansible._internal._datatag._tags import Origin
@@ -42,6 +43,10 @@ def is_vault_file(path: Path) -> bool:
 
 def allow_unmatched_host_patterns() -> None:
     constants.HOST_PATTERN_MISMATCH = "ignore"
+
+
+class _Kept(BaseException):
+    """Not an Exception, which the SSH connection would catch and retry."""
 
 
 class Action(ActionBase):  # type: ignore[misc]
@@ -80,6 +85,31 @@ class Action(ActionBase):  # type: ignore[misc]
             self._connection.set_option("timeout", max(self._connection.get_option("timeout"), _SUDO_PROMPT_S))
         result = self._low_level_execute_command(command, as_root, in_data=stdin, encoding_errors="replace")
         return result["rc"], result["stdout"], result["stderr"]
+
+    @property
+    def can_hand_over(self) -> bool:
+        return self._connection.transport == "ssh" and hasattr(self._connection, "_send_initial_data")
+
+    def hand_over(
+        self, command: str, as_root: bool, keep: Callable[["Popen[bytes]"], bool]
+    ) -> tuple[int, str, str] | None:
+        """Start a command, and offer its SSH process to `keep` once any sudo has been passed.
+
+        Where `keep` declines, this returns what `execute` does.
+        """
+
+        def offer(stdin: IO[bytes], _: bytes, process: "Popen[bytes]") -> None:
+            if keep(process):
+                raise _Kept
+            stdin.close()
+
+        self._connection._send_initial_data = offer
+        try:
+            return self.execute(command, b"never sent", as_root)
+        except _Kept:
+            return None
+        finally:
+            del self._connection._send_initial_data
 
     def reset_connection(self) -> None:
         self._connection.reset()

@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 from factorbench.device.owner import LEASE_S
 from factorbench.errors import FactorbenchError
@@ -36,6 +36,14 @@ class Taken(FactorbenchError):
 class Shell(Protocol):
     def __call__(self, command: str, stdin: bytes, *, as_root: bool, seconds: float) -> Output:
         """Run a shell command on one device, or raise `Lost`."""
+
+
+@runtime_checkable
+class Lasting(Protocol):
+    """A `Shell` that can keep the agent on the device."""
+
+    def tell(self, requests: str, *, as_root: bool, seconds: float) -> Output | None:
+        """None if its kind of connection cannot."""
 
 
 @dataclass(frozen=True)
@@ -131,10 +139,12 @@ def source(*, with_kinds: bool = True) -> str:
 
 def ask_each(shell: Shell, requests: Sequence[Request], *, as_root: bool, seconds: float) -> list[Reply]:
     """Several requests to one device in one round trip. Each fails or succeeds alone."""
-    # The kinds of setting are half of the agent, and a board takes time to read them.
-    script = source(with_kinds=any(request.uses_kinds for request in requests)) + "".join(map(str, requests))
-    # Read in one piece: from a pipe, bash itself would read a script byte by byte.
-    output = shell("""bash -c 'eval "$(cat)"'""", script.encode(), as_root=as_root, seconds=seconds)
+    text = "".join(map(str, requests))
+    if not (isinstance(shell, Lasting) and (output := shell.tell(text, as_root=as_root, seconds=seconds))):
+        # The kinds of setting are half of the agent, and a board takes time to read them.
+        script = source(with_kinds=any(request.uses_kinds for request in requests)) + text
+        # Read in one piece: from a pipe, bash itself would read a script byte by byte.
+        output = shell("""bash -c 'eval "$(cat)"'""", script.encode(), as_root=as_root, seconds=seconds)
     try:
         lines = [line for line in output.stdout.split("\n") if line.startswith(_REPLY_START)]
         replies = [_decode(line) for line in lines]

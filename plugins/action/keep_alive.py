@@ -2,7 +2,7 @@ import os
 from functools import partial
 from typing import ClassVar
 
-from ansible_collections.factorbench.bench.plugins.plugin_utils.connection import Connection
+from ansible_collections.factorbench.bench.plugins.plugin_utils.connection import Connection, LastingConnection
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Step
 
 from factorbench.run import heartbeat, outer, residents, stopping
@@ -35,10 +35,13 @@ class ActionModule(Step):
         stopping.catch_signals()
         if self.arguments["resident"] == "conductor":
             name, sensors = residents.CONDUCTOR, self.sensors
-            serve = Conductor(memory, {host: Connection(way, stopping.check) for host, way in ways.items()}).serve
+            lasting = {host: LastingConnection(way, stopping.check) for host, way in ways.items()}
+            serve = Conductor(memory, lasting).serve
         else:
             name, sensors, meter = self.host, [self.host], next(iter(ways.values()))
-            serve = Attendant(memory, name, partial(Connection, self), partial(Connection, meter), self._plan).serve
+            # Lines to a meter that many sensors share would use up the sessions that its sshd allows.
+            connections = partial(LastingConnection, self), partial(Connection, meter)
+            serve = Attendant(memory, name, *connections, self._plan).serve
         shells = {host: Connection(way).call for host, way in ways.items()}
         residents.start(memory.folder, name, serve, partial(heartbeat.beat, memory, sensors, shells, os.getppid()))
 

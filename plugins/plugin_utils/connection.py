@@ -3,15 +3,17 @@
 import os
 import signal
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from subprocess import Popen
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from factorbench.ansible_internals import Action
 from factorbench.device.agent import Lost
+from factorbench.device.line import COMMAND, Line
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import Output
 from factorbench.run.stopping import TICK_S, Stopped
@@ -30,9 +32,19 @@ class Connection:
     """Called every so often while a call waits."""
 
     def __call__(self, command: str, stdin: bytes, *, as_root: bool, seconds: float) -> Output:
+        with self._alone():
+            return self.call(command, stdin, as_root=as_root, seconds=seconds)
+
+    def call(self, command: str, stdin: bytes, *, as_root: bool, seconds: float) -> Output:
+        """A `Shell` that leaves the connection to whoever else uses it."""
+        with self._within(seconds):
+            return Output(*self.action.execute(command, stdin, as_root))
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
         self.tick()
         try:
-            output = self.call(command, stdin, as_root=as_root, seconds=seconds)
+            yield
         except Lost as error:
             # The shared connection is as stuck as this call was.
             if isinstance(error.__context__, _Late) and not self.action.is_local:
@@ -42,10 +54,9 @@ class Connection:
             raise
         # A signal that reached every process has also cut this call short.
         self.tick()
-        return output
 
-    def call(self, command: str, stdin: bytes, *, as_root: bool, seconds: float) -> Output:
-        """A `Shell` that leaves the connection to whoever else uses it."""
+    @contextmanager
+    def _within(self, seconds: float) -> Iterator[None]:
         deadline = time.monotonic() + seconds
 
         def on_alarm(*_: object) -> None:
@@ -57,7 +68,7 @@ class Connection:
         signal.signal(signal.SIGALRM, on_alarm)
         signal.setitimer(signal.ITIMER_REAL, TICK_S)
         try:
-            return Output(*self.action.execute(command, stdin, as_root))
+            yield
         except Stopped:
             _end_children()
             raise
@@ -73,6 +84,39 @@ class Connection:
             signal.signal(signal.SIGALRM, signal.SIG_IGN)
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
+
+
+@dataclass
+class LastingConnection(Connection):
+    """For a resident, whose end hangs up its lines."""
+
+    _lines: dict[bool, Line] = field(default_factory=dict)
+    """By use of root."""
+
+    def tell(self, requests: str, *, as_root: bool, seconds: float) -> Output | None:
+        def keep(process: "Popen[bytes]") -> bool:
+            if Line.greets(process):
+                self._lines[as_root] = Line(process)
+            return as_root in self._lines
+
+        if not self.action.can_hand_over:
+            return None
+        if not all(line.is_usable for line in self._lines.values()):
+            self._hang_up()
+        with self._alone():
+            try:
+                with self._within(seconds):
+                    if as_root not in self._lines and (refusal := self.action.hand_over(COMMAND, as_root, keep)):
+                        return Output(*refusal)
+                    return self._lines[as_root].tell(requests)
+            except BaseException:
+                # A late answer would pass for the next one, and a reboot may have left the other line open at this end.
+                self._hang_up()
+                raise
+
+    def _hang_up(self) -> None:
+        while self._lines:
+            self._lines.popitem()[1].close()
 
 
 def _end_children() -> None:
