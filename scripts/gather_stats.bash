@@ -3,7 +3,9 @@
 #
 # Everything under /proc and /sys is read with builtins: a process per sample would cost more than all the rest.
 # For the same reason functions return values in variables. Bash has no fractions, so times are in microseconds,
-# CPU in ticks of 10 ms (USER_HZ is 100 on every architecture in use), and `put` takes thousandths.
+# and CPU in ticks of 10 ms (USER_HZ is 100 on every architecture in use). A row's cell is the variable of its column's
+# name, in thousandths but for those in `as_they_are`. One that is not set stays empty.
+# shellcheck disable=SC2034 # print_row reads them.
 
 LC_ALL=C
 PATH+=:/usr/sbin:/sbin # ethtool lives there, and reading its counters needs no root.
@@ -13,7 +15,7 @@ shopt -s nullglob
 columns=(time interval_s sys_cpu_pct iowait_pct softirq_pct busiest_core_pct busiest_core_softirq_pct
     pid_cpu_pct pid_cpu_s pid_rss_mb pid_mem_pct mem_available_mb mem_available_pct
     rx_pps rx_mbps rx_packets rx_bytes nic_drops temp_c power_w cpu_power_w cpu_mhz gpu_pct throttled undervoltage)
-declare -A row
+as_they_are=' interval_s rx_packets rx_bytes nic_drops throttled undervoltage '
 
 usage() {
     printf '%s\n' \
@@ -83,8 +85,6 @@ read_number() {
     [[ $value == *[0-9] && ${value#-} != *[!0-9]* ]]
 }
 
-put() { printf -v "row[$1]" %.3f "$(($2))e-3"; }
-
 declare -A silent_until_us
 
 # Sets `value` to what a program prints within 2 s. One that takes longer is killed, and not asked for a minute.
@@ -118,72 +118,62 @@ start_clock() {
 
 # Sets `wall_us`, `elapsed_us` since the previous call, and `now_us`, which never steps.
 read_clock() {
-    local last_wall=$wall_us last_uptime=$uptime_us seconds
-    if [[ $stopwatch ]]; then
-        # Bash 4.4 has no EPOCHREALTIME, and /proc/uptime is too coarse for short intervals. In POSIX mode a bare
-        # `time` prints the age of the shell to the millisecond.
-        local TIMEFORMAT=%3R
-        set -o posix
-        {
-            time
-        } 2>&"$stopwatch"
-        set +o posix
-        read -r -u "$stopwatch" seconds
-        wall_us=$((shell_started * 1000000 + 10#${seconds/./} * 1000))
-    else
-        wall_us=${EPOCHREALTIME/./}
-    fi
+    local last_wall=$wall_us seconds step
+    if [[ $stopwatch ]]; then read_stopwatch; else wall_us=${EPOCHREALTIME/./}; fi
     read -r seconds _ </proc/uptime
-    uptime_us=$((10#${seconds/./} * 10000))
-    elapsed_us=$((wall_us - last_wall))
     # A board without a battery sets its clock some time after booting; uptime does not follow.
-    local step=$((elapsed_us - (uptime_us - last_uptime)))
-    ((${step#-} > 250000 || elapsed_us < 0)) && elapsed_us=$((uptime_us - last_uptime))
-    ((elapsed_us < 1000 && (elapsed_us = 1000), now_us += elapsed_us))
+    ((step = 10#${seconds/./} * 10000 - uptime_us, uptime_us += step, elapsed_us = wall_us - last_wall,
+        (elapsed_us < 0 || (elapsed_us - step) / 250000) && (elapsed_us = step),
+        elapsed_us < 1000 && (elapsed_us = 1000), now_us += elapsed_us))
+}
+
+# Bash 4.4 has no EPOCHREALTIME, and /proc/uptime is too coarse for short intervals. In POSIX mode a bare `time` prints
+# the age of the shell to the millisecond.
+read_stopwatch() {
+    local TIMEFORMAT=%3R seconds
+    set -o posix
+    {
+        time
+    } 2>&"$stopwatch"
+    set +o posix
+    read -r -u "$stopwatch" seconds
+    wall_us=$((shell_started * 1000000 + 10#${seconds/./} * 1000))
 }
 
 # ---- CPU and memory
 
-declare -A cpu_before
+totals=() idles=() softirqs=() # By 1 and the core's number, so that 1 alone is the whole device.
 
 sample_cpu() {
-    local lines line name total idle iowait softirq before busy busiest=-1
+    local lines line core known total idle softirq busy busiest=-1
     busy_ticks=0
     mapfile -t lines <"$root/proc/stat" || return
     for line in "${lines[@]}"; do
         [[ $line == cpu* ]] || break
         # shellcheck disable=SC2086 # name user nice system idle iowait irq softirq steal; guests are part of user
         set -- $line
-        name=$1 total=$(($2 + $3 + $4 + $5 + $6 + $7 + $8 + ${9:-0})) idle=$(($5 + $6)) iowait=$6 softirq=$8
-        before=${cpu_before[$name]}
-        cpu_before[$name]="$total $idle $iowait $softirq"
-        [[ $before ]] || continue
-        # shellcheck disable=SC2086
-        set -- $before
-        ((total -= $1, idle -= $2, iowait -= $3, softirq -= $4, total > 0)) || continue
+        ((core = 1${1#cpu}, known = totals[core], total = $2 + $3 + $4 + $5 + $6 + $7 + $8 + ${9:-0} - known,
+            idle = $5 + $6 - idles[core], softirq = $8 - softirqs[core],
+            totals[core] = known + total, idles[core] = $5 + $6, softirqs[core] = $8, known && total > 0)) || core=0
         # proc(5): iowait can go backwards.
-        ((idle < 0 && (idle = 0), iowait < 0 && (iowait = 0), busy = 100000 * (total - idle) / total))
-        if [[ $name == cpu ]]; then
-            busy_ticks=$((total - idle))
-            put sys_cpu_pct "$busy"
-            put iowait_pct "100000 * $iowait / $total"
-            put softirq_pct "100000 * $softirq / $total"
-        elif ((busy > busiest)); then
-            busiest=$busy
-            put busiest_core_pct "$busy"
-            put busiest_core_softirq_pct "100000 * $softirq / $total"
+        if [[ $core == 1 ]]; then
+            ((busy_ticks = idle < 0 ? total : total - idle, sys_cpu_pct = 100000 * busy_ticks / total,
+                iowait_pct = $6 > iowait ? 100000 * ($6 - iowait) / total : 0, softirq_pct = 100000 * softirq / total))
+        else
+            ((core && (busy = idle < 0 ? 100000 : 100000 * (total - idle) / total) > busiest &&
+                (busiest_core_pct = busiest = busy, busiest_core_softirq_pct = 100000 * softirq / total)))
         fi
+        [[ $1 == cpu ]] && iowait=$6
     done
 }
 
 sample_memory() {
-    local text available
+    local text
     read -r -N 128 text <"$root/proc/meminfo"
     # shellcheck disable=SC2086 # MemTotal: N kB MemFree: N kB MemAvailable: N kB
     set -- $text
-    [[ $1 == MemTotal: ]] && memory_kb=$2 && [[ $7 == MemAvailable: ]] && ((available = $8, memory_kb)) || return
-    put mem_available_mb "$available * 1000 / 1024"
-    put mem_available_pct "$available * 100000 / $memory_kb"
+    [[ $1 == MemTotal: ]] && memory_kb=$2 && [[ $7 == MemAvailable: ]] &&
+        (($2 && (mem_available_mb = $8 * 1000 / 1024, mem_available_pct = $8 * 100000 / $2)))
 }
 
 # ---- The watched process and its descendants
@@ -198,16 +188,15 @@ started=() parent=() own=() reaped=() owed=() strangers=()
 # Sets the `stat_` variables from /proc/$1/stat; fails if the process is gone.
 read_stat() {
     local lines text
-    mapfile -t lines <"$root/proc/$1/stat" && ((${#lines[@]})) || return
+    mapfile -t lines <"$root/proc/$1/stat" && [[ ${lines[0]} ]] || return
     # The name may hold spaces, parentheses and newlines. One ## would cut it off too, but in quadratic time.
-    text=${lines[-1]}
+    text=${lines[-1]#*) }
     while [[ $text == *') '* ]]; do text=${text#*) }; done
     # shellcheck disable=SC2086
     set -- $text
     [[ $# -ge 22 && $1 != X ]] || return
-    stat_parent=$2 stat_own=$((${12} + ${13})) stat_reaped=$((${14} + ${15})) stat_started=${20} stat_pages=${22}
-    stat_running=1
-    [[ $1 != Z || ${18} -gt 1 ]] || stat_running=0
+    stat_state=$1 stat_parent=$2 stat_own=$((${12} + ${13})) stat_reaped=$((${14} + ${15})) stat_threads=${18}
+    stat_started=${20} stat_pages=${22}
 }
 
 adopt() {
@@ -265,52 +254,42 @@ adopt_children() {
     if [[ $kernel_lists_children ]]; then adopt_listed_children; else adopt_scanned_children; fi
 }
 
-# Sets `last_ticks` to what the watched process used between the previous row and its end, which only its parent knows.
-read_last_ticks() {
-    last_ticks=0
-    [[ $outer_reaped ]] && read_stat "${parent[pid]}" || return
-    local rest=$((stat_reaped - outer_reaped - $1))
-    # More than the whole device used, give or take rounding: the parent has waited for some other child as well.
-    ((rest > 0 && rest <= busy_ticks + 4)) && last_ticks=$rest
+# Hands what was counted of ended process $1 to its parent. Children must come first.
+settle_ended() {
+    local counted=$((own[$1] + reaped[$1] + owed[$1])) heir=${parent[$1]} rest
+    if (($1 != pid)); then
+        [[ ${started[heir]} ]] && ((owed[heir] += counted))
+    elif [[ $outer_reaped ]] && read_stat "$heir"; then
+        # Only its parent knows what the watched process used after the previous row. More than the whole device used,
+        # give or take rounding, means that the parent has waited for some other child as well.
+        ((rest = stat_reaped - outer_reaped - counted, rest > 0 && rest <= busy_ticks + 4 && (ticks += rest)))
+    fi
+    unset "started[$1]" "parent[$1]" "own[$1]" "reaped[$1]" "owed[$1]"
 }
 
 sample_process() {
-    ((${#tree[@]})) || return
-    local process living=() ended=() index ticks=0 pages=0 running=0 gained repaid counted outer=''
+    local process living=() ended=() reaped_now=() ticks=0 pages=0 running='' gained repaid outer=''
     [[ ${started[pid]} ]] && read_stat "${parent[pid]}" && outer=$stat_reaped
     adopt_children
-    local reaped_now=()
     for process in "${tree[@]}"; do
         if read_stat "$process" && [[ $stat_started == "${started[process]}" ]]; then
-            living+=("$process")
-            ((ticks += stat_own - own[process], pages += stat_pages, running += stat_running))
-            own[process]=$stat_own reaped_now[process]=$stat_reaped parent[process]=$stat_parent
+            ((ticks += stat_own - own[process], pages += stat_pages))
+            living+=("$process") own[process]=$stat_own reaped_now[process]=$stat_reaped parent[process]=$stat_parent
+            [[ $stat_state == Z && $stat_threads -le 1 ]] || running=1
         else
-            ended+=("$process")
+            ended=("$process" "${ended[@]}")
         fi
     done
-    for ((index = ${#ended[@]} - 1; index >= 0; index--)); do
-        process=${ended[index]}
-        counted=$((own[process] + reaped[process] + owed[process]))
-        if ((process == pid)); then
-            read_last_ticks "$counted"
-            ((ticks += last_ticks))
-        elif [[ ${started[${parent[process]}]} ]]; then
-            ((owed[parent[process]] += counted))
-        fi
-        unset "started[process]" "parent[process]" "own[process]" "reaped[process]" "owed[process]"
-    done
+    for process in "${ended[@]}"; do settle_ended "$process"; done
     for process in "${living[@]}"; do
-        gained=$((reaped_now[process] - reaped[process]))
-        repaid=$((gained < owed[process] ? gained : owed[process]))
-        ((ticks += gained - repaid, owed[process] -= repaid, reaped[process] += gained))
+        (((gained = reaped_now[process] - reaped[process]) &&
+            (repaid = gained < owed[process] ? gained : owed[process],
+            ticks += gained - repaid, owed[process] -= repaid, reaped[process] += gained)))
     done
     tree=("${living[@]}") outer_reaped=$outer
-    put pid_cpu_s "$ticks * 10"
-    put pid_cpu_pct "$ticks * 1000000000 / $elapsed_us"
-    ((running)) || { tree=(); return; }
-    put pid_rss_mb "$pages * $page_kb * 1000 / 1024"
-    ((memory_kb)) && put pid_mem_pct "$pages * $page_kb * 100000 / $memory_kb"
+    ((pid_cpu_s = ticks * 10, pid_cpu_pct = ticks * 1000000000 / elapsed_us))
+    [[ $running ]] || { tree=(); return; }
+    ((pid_rss_mb = pages * page_kb * 1000 / 1024, memory_kb && (pid_mem_pct = pages * page_kb * 100000 / memory_kb)))
 }
 
 # ---- Network
@@ -350,47 +329,45 @@ read_ethtool() {
     ask ethtool -S "$interface" && [[ $value =~ $pattern ]] && value=${BASH_REMATCH[1]}
 }
 
-# Sets `delta` to the growth of counter $1, which now reads `value` and cannot grow by more than $2 a second.
+# Sets `delta` to the growth of counter $1, which now reads `value`.
 advance() {
-    local before=${counter_before[$1]:-$value}
-    counter_before[$1]=$value delta=$((value - before))
-    [[ $delta != -* && $1 != "$short_counter" ]] || unwrap "$@"
+    delta=$((value - ${counter_before[$1]:-$value})) counter_before[$1]=$value
+    [[ $delta != -* && $1 != "$short_counter" ]] || unwrap "$1"
 }
 
 # A function of its own, since bash copies a function's whole body at each call.
 unwrap() {
+    local before=$((value - delta)) most_per_second=15000000 # 10 Gbit/s
+    [[ $1 == rx_bytes ]] && most_per_second=1250000000
     if [[ $1 == "$short_counter" ]]; then
         delta=$(((nic_reset ? value : delta) & 0xffff))
     else
         # A 32-bit wrap, if the traffic that it implies is possible. Drivers refresh counters up to 2 s late.
         ((delta += 1 << 32))
-        ((!nic_reset && before < 1 << 32 && delta < 1 << 31 && delta <= $2 * (elapsed_us / 1000000 + 3))) && return
+        ((!nic_reset && before < 1 << 32 && delta < 1 << 31 && delta <= most_per_second * (elapsed_us / 1000000 + 3))) && return
         delta=$value
         [[ $1 == rx_packets ]] && nic_reset=1
     fi
 }
 
 sample_nic() {
-    local name drops='' most_pps=15000000 most_bytes=1250000000 # 10 Gbit/s
+    local name
     nic_reset=0
-    if read_number "$statistics/rx_packets"; then
-        advance rx_packets $most_pps
-        row[rx_packets]=$delta
-        put rx_pps "$delta * 1000000 / $elapsed_us * 1000 + $delta * 1000000 % $elapsed_us * 1000 / $elapsed_us"
-    fi
-    if read_number "$statistics/rx_bytes"; then
-        advance rx_bytes $most_bytes
-        row[rx_bytes]=$delta
-        put rx_mbps "$delta * 8000 / $elapsed_us"
-    fi
-    for name in "${drop_counters[@]}"; do
-        read_number "$statistics/$name" && { advance "$name" $most_pps; drops=$((drops + delta)); }
+    for name in rx_packets rx_bytes "${drop_counters[@]}"; do
+        read_number "$statistics/$name" || continue
+        advance "$name"
+        # shellcheck disable=SC2017 # In two parts, or a long interval would overflow.
+        case $name in
+            rx_packets) ((rx_packets = delta,
+                rx_pps = delta * 1000000 / elapsed_us * 1000 + delta * 1000000 % elapsed_us * 1000 / elapsed_us)) ;;
+            rx_bytes) rx_bytes=$delta rx_mbps=$((delta * 8000 / elapsed_us)) ;;
+            *) ((nic_drops += delta + unreported_drops, unreported_drops = 0)) ;;
+        esac
     done
     if [[ $ethtool_counter ]] && read_ethtool "$ethtool_counter"; then
-        advance "$ethtool_counter" $most_pps
-        drops=$((drops + delta))
+        advance "$ethtool_counter"
+        ((nic_drops += delta + unreported_drops, unreported_drops = 0))
     fi
-    row[nic_drops]=${drops:+$((drops + unreported_drops))} unreported_drops=0
 }
 
 # Realtek's 16-bit counter wraps in 44 ms at a gigabit, so this is called every 40 ms between rows. Reading it can
@@ -445,14 +422,11 @@ find_temperature() {
 }
 
 sample_temperature() {
-    local zone hottest=''
+    local zone
     for zone in "${zones[@]}"; do
         # A zone that is offline fails to read, or reads -256000.
-        read_number "$zone" || continue
-        ((value > -100000)) || continue
-        [[ $hottest ]] && ((hottest >= value)) || hottest=$value
+        read_number "$zone" && ((value > ${temp_c:--100000} && (temp_c = value)))
     done
-    [[ $hottest ]] && put temp_c "$hottest"
 }
 
 declare -A rail_power rail_volts rail_amps
@@ -521,23 +495,19 @@ find_clocks_and_alarms() {
 sample_board() {
     local file sum=0 found=0
     sample_temperature
-    read_rails "${total_rails[@]}" && put power_w "$milliwatts"
-    read_rails "${cpu_rails[@]}" && put cpu_power_w "$milliwatts"
-    for file in "${clocks[@]}"; do read_number "$file" && ((sum += value, ++found)); done
-    ((found)) && put cpu_mhz "$sum / $found"
-    [[ $gpu_load ]] && read_number "$gpu_load" && put gpu_pct "$value * 100"
-    for file in "${brakes[@]}"; do read_number "$file" && flag throttled "$value"; done
+    [[ ${total_rails[0]} ]] && read_rails "${total_rails[@]}" && power_w=$milliwatts
+    [[ ${cpu_rails[0]} ]] && read_rails "${cpu_rails[@]}" && cpu_power_w=$milliwatts
+    for file in "${clocks[@]}"; do read_number "$file" && ((sum += value, cpu_mhz = sum / ++found)); done
+    [[ $gpu_load ]] && read_number "$gpu_load" && gpu_pct=$((value * 100))
+    for file in "${brakes[@]}"; do read_number "$file" && ((throttled |= value != 0)); done
     for file in "${overcurrent_counters[@]}"; do
         read_number "$file" || continue
-        flag throttled "$value - ${counter_before[$file]:-$value}"
+        ((throttled |= value != ${counter_before[$file]:-$value}))
         counter_before[$file]=$value
     done
-    [[ $voltage_alarm ]] && read_number "$voltage_alarm" && flag undervoltage "$value"
+    [[ $voltage_alarm ]] && read_number "$voltage_alarm" && undervoltage=$((value != 0))
     [[ $firmware ]] && sample_firmware
 }
-
-# Raises flag $1 if $2 is not zero. Any one source may raise it.
-flag() { row[$1]=$((${row[$1]:-0} || ($2))); }
 
 # ---- Raspberry Pi firmware, which throttles without telling the kernel
 
@@ -589,10 +559,9 @@ sample_firmware() {
         fi
         [[ $pmic ]] && read_pmic
     fi
-    for name in "${!firmware_row[@]}"; do put "$name" "${firmware_row[$name]}"; done
+    for name in "${!firmware_row[@]}"; do printf -v "$name" %s "${firmware_row[$name]}"; done
     [[ $throttle_bits ]] || return
-    flag undervoltage "($throttle_bits | $events) & 0x1"
-    flag throttled "($throttle_bits | $events) & 0xe"
+    ((events |= throttle_bits, undervoltage |= events & 0x1, throttled |= (events & 0xe) != 0))
 }
 
 # ---- Output
@@ -625,26 +594,34 @@ print_description() {
     print_list throttle_sources "${alarms[@]#"$root"}"
     print_text clock_source "$clock"
     print_text gpu_source "${gpu_load#"$root"}"
-    printf '"temp_c": %s}\n' "${row[temp_c]:-null}"
+    [[ $temp_c ]] && printf -v temp_c %.3f "${temp_c}e-3"
+    printf '"temp_c": %s}\n' "${temp_c:-null}"
 }
 
 # The counters come straight after the clock, and the slow sensors last, so that rates divide by the right time.
 sample() {
-    row=()
+    unset -v "${columns[@]}"
     read_clock
     [[ $interface ]] && sample_nic
     sample_cpu
     sample_memory
-    sample_process
-    sample_board
-    put time "$wall_us / 1000"
-    printf -v 'row[interval_s]' %.6f "${elapsed_us}e-6"
+    [[ ${tree[0]} ]] && sample_process
+    [[ $has_sensors ]] && sample_board
+    time=$((wall_us / 1000))
+    printf -v interval_s %.6f "${elapsed_us}e-6"
 }
 
-print_row() {
-    local name line=''
-    for name in "${columns[@]}"; do line+=,${row[$name]}; done
-    printf '%s\n' "${line#,}"
+# One printf for the whole row, since a loop over the columns would be a tenth of a sample's cost.
+define_print_row() {
+    local name format='' fractions=''
+    for name in "${columns[@]}"; do
+        if [[ $as_they_are == *" $name "* ]]; then
+            format+=,\$$name
+        else
+            format+=",\${$name+%.3f}" fractions+=" \${$name+\${$name}e-3}"
+        fi
+    done
+    eval "print_row() { printf \"${format#,}\\n\"$fractions; }"
 }
 
 # Sleeps until the next row is due. Rows keep to a grid; after a stall they start a new one instead of catching up.
@@ -670,8 +647,9 @@ main() {
     driver='' model='' firmware='' pmic='' gpu_load='' voltage_alarm='' ethtool_counter='' short_counter=''
     stopwatch='' throttle_bits='' kernel_lists_children='' newest_pid='' outer_reaped=''
     now_us=0 unreported_drops=0 glance_packets=0 glance_gain=0 looked_packets=0 glances=0 dropping=0
-    stopping=0 last_row=0 memory_kb=0 wall_us=0 uptime_us=0 firmware_due_us=0 row_due_us=0 nap_us=5000
+    iowait=0 stopping=0 last_row=0 memory_kb=0 wall_us=0 uptime_us=0 firmware_due_us=0 row_due_us=0 nap_us=5000
     zones=() zone_types=() total_rails=() cpu_rails=() clocks=() brakes=() overcurrent_counters=() drop_counters=()
+    unset -v "${columns[@]}"
     parse_arguments "$@"
     find_board
     find_temperature
@@ -680,6 +658,9 @@ main() {
     find_firmware
     [[ $interface ]] && find_nic
     [[ $describe ]] && { print_description; exit; }
+    has_sensors=${zones[0]}${total_rails[0]}${cpu_rails[0]}${clocks[0]}${brakes[0]}${overcurrent_counters[0]}
+    has_sensors+=$gpu_load$voltage_alarm$firmware
+    define_print_row
     start_clock
     trap 'stopping=1; echo >&"$alarm"' TERM INT
     [[ $pid ]] && find_process

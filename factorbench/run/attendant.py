@@ -39,7 +39,6 @@ class _Step:
     @property
     def is_overdue(self) -> bool:
         now, longest_s = time.monotonic(), self.run.progress.longest_s.get(self.caller.step)
-        self.urged = self.urged or now
         # A step that it has never made is judged by what the other sensors took.
         limit_s = 2 * (self.urged - self.began) + 4 if longest_s is None else 1.5 * longest_s + 2
         return self.in_trouble or now - self.began > limit_s
@@ -57,11 +56,8 @@ class Attendant:
     def __init__(
         self, memory: Memory, name: str, sensor: Connect, meter: Connect, plan: Callable[[SensorRun, bool], None]
     ) -> None:
-        self._memory, self._name, self._plan = memory, name, plan
+        self._memory, self._name, self.plan = memory, name, plan
         self._shell, self._meter = sensor(self._tick), meter(self._tick)
-
-    def plan(self, run: SensorRun, soaking: bool) -> None:
-        self._plan(run, soaking)
 
     def set_up(self, run: SensorRun) -> None:
         with recording.failing_the_trial(run, ends_setup=True):
@@ -122,7 +118,10 @@ class Attendant:
         stopping.check()
         step = self._step
         self._memory.show_lines()
-        if step.caller.is_urging and step.is_overdue and not step.works_for_its_pool:
+        if not step.caller.is_urging:
+            return
+        step.urged = step.urged or time.monotonic()
+        if step.is_overdue and not step.works_for_its_pool:
             step.held.enter_context(self._memory.away(self._name))
             step.run.progress.aside = True
             step.caller.answer()

@@ -192,9 +192,9 @@ await_ready() { # NAME SECONDS PATTERN
 }
 
 await_job() { # NAME SECONDS
-    local pid seconds=$2
+    local seconds=$2
     # One that a reboot took along never says that it has ended.
-    marked_process "$lease/jobs/$1/pid" || seconds=5
+    job_is_gone "$1" && seconds=5
     await "$seconds" job_ended "$1" || end_job "$1" KILL 10
 }
 

@@ -38,6 +38,12 @@ def make_traffic(runs: Sequence[SensorRun], shells: Mapping[str, Shell]) -> None
     )
     for host in routers:
         _set_router(runs, shells[host], host)
+    # The first generator called is told to wait until the last will have been.
+    sensors = [run.sensor for run in runs if run.attempt]
+    trips = {s.leases["generator"].host: s.generator.round_trip_s for s in sensors if s.generator}
+    start_at = time.monotonic() + _ROUND_TRIP_MARGIN * sum(sorted(trips.values())[1:])
+    for attempt in (run.attempt for run in runs if run.attempt):
+        attempt.start_at = start_at
     for host in generators:
         # The last is waited for in the call that starts it, which saves a round trip.
         _send(runs, shells[host], host, wait=host == generators[-1])
@@ -129,14 +135,6 @@ def _read_router(runs: Sequence[SensorRun], shell: Shell, host: str) -> None:
 
 
 def _send(runs: Sequence[SensorRun], shell: Shell, host: str, *, wait: bool) -> None:
-    """Start one generator's traffic. The first generator called is told to wait until the last will have been."""
-    attempts = [run.attempt for run in runs if run.attempt]
-    if not any(attempt.start_at for attempt in attempts):
-        sensors = [run.sensor for run in runs if run.attempt]
-        trips = {s.leases["generator"].host: s.generator.round_trip_s for s in sensors if s.generator}
-        start_at = time.monotonic() + _ROUND_TRIP_MARGIN * sum(sorted(trips.values())[1:])
-        for attempt in attempts:
-            attempt.start_at = start_at
     armed = _armed(runs, "generator", host)
     # Ports are prepared one after another, so their jobs are held back and then released together.
     hold_s = math.ceil(_HOLD_S_PER_PORT * len(armed)) if len(armed) > 1 else 0
