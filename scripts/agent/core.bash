@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The agent is the bash files of this folder. The control host sends them with every request, so nothing is
+# The agent is the bash files of this folder. The control host sends them ahead of its requests, so nothing is
 # installed and no Python is needed. A request is a subshell of verbs, and prints one JSON object of texts.
 # A lease is one use of a device (as a sensor, or one generator port): a folder with its lock, record and jobs.
 # shellcheck disable=SC2034  # The variables set here are read by the other files.
@@ -27,7 +27,13 @@ put() { # KEY TEXT
 }
 
 put_file() { # KEY FILE [BYTES]
-    if [[ -s $2 ]]; then put "base64:$1" "$(tail -c "${3:-262144}" -- "$2" | base64 -w0)"; else put "$1" ''; fi
+    local text=''
+    # A short one with no NUL needs no process.
+    if [[ -s $2 ]] && IFS= read -r -d '' -n 8192 text <"$2"; then
+        put "base64:$1" "$(tail -c "${3:-262144}" -- "$2" | base64 -w0)"
+    else
+        put "$1" "$text"
+    fi
 }
 
 fail() { # FAULT MESSAGE

@@ -28,7 +28,6 @@ start_sampler() { # SCRIPT DEADLINE INTERVAL [with_workload]
     workload_pid && command+=(--pid "$pid")
     [[ ${interface-} ]] && command+=(--interface "$interface")
     start_job sampler "$2" '' ${4:+sample_while_it_runs} program '' / "${command[@]}"
-    await_ready sampler 20 'interval_s'
 }
 
 # bash has been seen to lose a signal, so a second follows if the first does not end it.

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from faults.rig import Rig, await_true, experiment, marked_processes
+from faults.rig import SCORE, Rig, await_true, experiment, marked_processes
 from playbook import Project
 
 
@@ -30,6 +30,23 @@ def test_a_hung_sensor_leaves_the_only_other_one_to_finish_and_each_is_reached_a
     for sensor in rig.lab.sensors:
         trials = project.host(sensor).ok_trials
         assert sorted((int(t["depth"]), float(t["score"])) for t in trials) == [(100, 100)] * 2 + [(200, 200)] * 2
+    rig.assert_as_found()
+
+
+def test_one_session_serves_all_trials_and_one_that_is_dropped_between_them_costs_none(rig, tmp_path):
+    project = Project(tmp_path, rig.lab.inventory)
+    project.write("read.yml", [{"ansible.builtin.set_fact": {"current": 1}}])
+    drop = f"test $(wc -l <{tmp_path}/$host) = 2 || exit 0; kill $(tail -n 1 {tmp_path}/$host); sleep 0.5"
+    project.write("apply.yml", [{"ansible.builtin.raw": f"host={{{{ inventory_hostname }}}}; {drop}"}])
+    controls = [{"name": "drop", "tasks": {"read": "read.yml", "apply": "apply.yml"}, "value": 1}]
+    for sensor in rig.lab.sensors:
+        (tmp_path / sensor).touch()
+    note = f"pgrep --oldest --session 0 --full '^bash -c while' >>{tmp_path}/${{FACTORBENCH_STATE##*/}}"
+    project.run(experiment(f"{note}; {SCORE}", controls=controls, replicates=2))
+    for sensor in rig.lab.sensors:
+        first, second, third, fourth = (tmp_path / sensor).read_text().split()
+        assert first == second != third == fourth
+        assert [trial["status"] for trial in project.host(sensor).trials] == ["ok"] * 4
     rig.assert_as_found()
 
 

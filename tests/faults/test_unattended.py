@@ -13,7 +13,7 @@ def rig(make_module_lab):
     return Rig(make_module_lab(sensors=2, quotas=(100,)))
 
 
-def test_devices_put_themselves_back_only_under_a_silent_run_and_that_trial_is_not_counted(rig, tmp_path):
+def test_devices_put_themselves_back_only_under_a_silent_run_and_no_trial_runs_without_its_level(rig, tmp_path):
     project = Project(tmp_path, rig.lab.inventory)
     # While one sensor's user task sleeps, both have their levels and no request or job at work.
     slow = f"test -e {tmp_path}/slept || {{ touch {tmp_path}/slept; sleep 6; }}"

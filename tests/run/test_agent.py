@@ -55,6 +55,15 @@ def test_any_text_comes_back_as_it_went(text):
     assert ask_each(shell, [Request().add("put", "text", text)], as_root=False, seconds=30)[0]["text"] == text
 
 
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.lists(st.binary() | st.sampled_from([b"\1", b"\x7f", b"\\", b'"', b"\xe2", b" \r\n", b"x" * 8191])))
+def test_any_file_comes_back_as_text(tmp_path_factory, parts):
+    file = tmp_path_factory.mktemp("file") / "output"
+    file.write_bytes(b"".join(parts))
+    (reply,) = ask_each(shell, [Request().add("put_file", "text", file)], as_root=False, seconds=30)
+    assert reply["text"] == file.read_bytes().decode(errors="replace")
+
+
 def test_the_first_value_stays_the_original_through_later_changes(device):
     file = device.folder / "a b$(c)"
     file.write_bytes(b"one\ntwo\n\n")

@@ -104,6 +104,7 @@ def _start_jobs(request: Request, run: SensorRun, workload: Workload, attempt: A
         least_pps = int(_TRAFFIC_SHARE * (traffic.pps or 0))
         limits = (round(100 * workload.settle_s), round(100 * workload.drain))
         request.add("start_drain_watch", f"{deadline:.2f}", least_pps, *limits)
+    request.add("await_ready", "sampler", 20, "interval_s")
     if job and every_s:
         tally = workload.tally(attempt.site)
         asking = (tally.signal, tally.file, tally.processed) if tally else ()
