@@ -14,7 +14,7 @@ _IDLE_S = 120
 """It then ends by itself, since a control host that has lost power does not hang up."""
 _OVER = b"\n{over}\n"
 COMMAND = "bash -c " + shlex.quote(
-    f"while printf {shlex.quote(_OVER.decode())} && read -r -t {_IDLE_S} size && "
+    f"has_own_session=1; while printf {shlex.quote(_OVER.decode())} && read -r -t {_IDLE_S} size && "
     f'LC_ALL=C read -r -t {_IDLE_S} -N "$size" script; do eval "$script" </dev/null; done'
 )
 

@@ -17,6 +17,7 @@ from factorbench.traffic.base import CaptureOptions, Port
 from factorbench.traffic.frames import Frames, cut_off_s
 
 _PRELOAD_BYTES = 256 * 2**20
+_FEW_PACKETS = 5000
 _FRESH_BYTES = 512 * 2**20
 _UNKNOWN_LENGTH_S = 3600.0
 _UNPACED_PPS = 50_000
@@ -178,8 +179,9 @@ class Tcpreplay(Frames):
             argv += ["--loop=0", f"--duration={math.ceil(self.seconds)}"]
         elif capture and capture.packets != packets:
             argv += [f"--limit={packets}"]
-        # Loading passes that a trial never reaches would only delay its start.
-        if capture and capture.bytes <= _PRELOAD_BYTES and (not self.fresh_flows or (packets or 0) >= capture.packets):
+        # Loading packets that a trial never reaches would only delay its start.
+        reads_on_the_way = self.fresh_flows or (packets and packets <= _FEW_PACKETS)
+        if capture and capture.bytes <= _PRELOAD_BYTES and (not reads_on_the_way or (packets or 0) >= capture.packets):
             argv += ["--preload-pcap"]
         if self.netmap:
             argv += ["--netmap"]

@@ -9,6 +9,7 @@ PATH+=:/usr/local/sbin:/usr/sbin:/sbin
 user_locale=${LC_ALL-}
 export LC_ALL=C
 shopt -s nullglob extglob
+exec {nap_fd}<> <(:)
 
 request() {
     reply=''
@@ -17,7 +18,6 @@ request() {
     trap 'printf "\n{\"agent\":\"1\"%s}\n" "$reply"' EXIT
     # bash lets the command that is running end first.
     trap exit USR1
-    exec {nap_fd}<> <(:)
 }
 
 put() { # KEY TEXT

@@ -16,7 +16,8 @@ process_identity() { # PID; sets `identity`
 mark_process() { # FILE PID
     local identity=$2
     process_identity "$2"
-    printf '%s\n' "$identity" >"$1"
+    # Written over, since ext4 writes a file that was emptied first to the disk at once. Only the first line counts.
+    printf '%s\n' "$identity" 1<>"$1"
 }
 
 marked_process() { # FILE; sets `pid`, and succeeds while that process lives
@@ -32,10 +33,13 @@ kernel_lists_children() { [[ -e /proc/$$/task/$$/children ]]; }
 
 # Sets `family` to a process and its descendants.
 find_family() {
-    local index=0 file children stat parent scanned=()
+    local index=0 file children stat parent scanned=() newest
     family=("$1")
-    kernel_lists_children || for file in /proc/[1-9]*/stat; do
-        read -r stat 2>/dev/null <"$file" || continue
+    read -r _ _ _ _ newest </proc/loadavg
+    kernel_lists_children || for file in /proc/[1-9]*; do
+        # Only what was started after it. Process ids go round.
+        ((newest >= $1 ? ${file:6} > $1 : ${file:6} > $1 || ${file:6} <= newest)) || continue
+        read -r stat 2>/dev/null <"$file/stat" || continue
         [[ $stat =~ .*\)\ .\ ([0-9]+) ]] || continue
         parent=${BASH_REMATCH[1]}
         scanned[parent]+=" ${stat%% *}"
@@ -80,15 +84,21 @@ watch_output() { # FOLDER PID DESCRIPTOR...
     kill -KILL -- "-$2"
 }
 
+# A generator that has to wait for the CPU misses its rate.
+hurry() { # PID
+    renice -n -10 -p "$1"
+    # Many kernels share the CPU out between sessions first. Only a session that is the agent's own may be changed.
+    [[ ${has_own_session-} ]] && echo -10 >/proc/self/autogroup
+}
+
 supervise() { # FOLDER DEADLINE FLAGS COMMAND...
-    local folder=$1 deadline=$2 flags=$3 pid timer status holder own out err
+    local folder=$1 deadline=$2 flags=$3 pid timer status holder out err
     shift 3
     exec {out}>"$folder/stdout" {err}>"$folder/stderr"
     set -m
     (
         [[ $flags == *quota* && ${FACTORBENCH_CGROUP-} ]] && echo "$BASHPID" >"$FACTORBENCH_CGROUP/cgroup.procs"
-        # A generator that has to wait for the CPU misses its rate.
-        [[ $flags == *urgent* ]] && ((EUID == 0)) && own=$BASHPID && renice -n -10 -p "$own" &>/dev/null
+        [[ $flags == *urgent* ]] && ((EUID == 0)) && hurry "$BASHPID" &>/dev/null
         # shellcheck disable=SC2030  # It is for the job alone.
         export FACTORBENCH_JOB=$folder
         "$@"

@@ -74,7 +74,7 @@ count_cpu() {
 # host gets round to this sensor.
 watch_drain() { # PID LEAST_PPS SETTLE_CS LIMIT_CS
     local counter=/sys/class/net/$interface/statistics/rx_packets
-    local now before packets packets_before last_packet='' last_busy=0 streak=0 idle=0 over='' told family
+    local now before packets packets_before last_packet='' last_busy=0 streak=0 idle=0 over='' told left family
     # CPU time and packets: before the traffic, and at the first look into it, the last but one and the last.
     local spent=0 counted=0 spent_before start=() first=() inside=() last=()
     find_family "$1"
@@ -84,7 +84,11 @@ watch_drain() { # PID LEAST_PPS SETTLE_CS LIMIT_CS
     while :; do
         before=$now packets_before=$packets told=$over spent_before=$spent
         # While it only waits for other sensors, it looks less often: those of a lab share their CPUs with the generator.
-        if ((idle > 12 && !streak && !over)); then nap 0.25; else nap 0.04; fi
+        if ((idle > 12 && !streak && !over)); then
+            nap 0.25
+        else
+            nap "0.0$((left = last_packet + $3 - now, over && left > 0 && left < 4 ? left : 4))"
+        fi
         [[ -e $lease/jobs/drain/traffic-over ]] && over=1
         clock
         read -r packets <"$counter"

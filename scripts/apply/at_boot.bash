@@ -10,6 +10,8 @@ setting() { # PORT KIND KEY VALUE
         fail() { echo "$2" && exit 1; }
         use_port "$1"
         resolve_key "$3"
+        # Until there is a link, flow control reads as off.
+        [[ $2.$3 != ethtool.pause.* ]] || await 5 has_carrier
         { [[ $("get_$2" "$key" 2>/dev/null) == "$4" ]] || "set_$2" "$key" "$4"; } >&2 && "get_$2" "$key"
     ); then
         told+="$2${3:+ $3} = $said"$'\n'
@@ -21,7 +23,6 @@ setting() { # PORT KIND KEY VALUE
 # A port on USB appears late, and a port has no interrupts until it is up, so the list is tried until all of it holds.
 set_at_boot() { # APPLIED LIST SECONDS
     local lease=$1 told failed end=$((SECONDS + $3))
-    exec {nap_fd}<> <(:)
     while :; do
         told='' failed=0
         # shellcheck source=/dev/null

@@ -41,7 +41,7 @@ def test_one_session_serves_all_trials_and_one_that_is_dropped_between_them_cost
     controls = [{"name": "drop", "tasks": {"read": "read.yml", "apply": "apply.yml"}, "value": 1}]
     for sensor in rig.lab.sensors:
         (tmp_path / sensor).touch()
-    note = f"pgrep --oldest --session 0 --full '^bash -c while' >>{tmp_path}/${{FACTORBENCH_STATE##*/}}"
+    note = f"pgrep --oldest --session 0 --full '^bash -c has_own' >>{tmp_path}/${{FACTORBENCH_STATE##*/}}"
     project.run(experiment(f"{note}; {SCORE}", controls=controls, replicates=2))
     for sensor in rig.lab.sensors:
         first, second, third, fourth = (tmp_path / sensor).read_text().split()

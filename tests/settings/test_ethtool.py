@@ -80,6 +80,18 @@ def test_flow_control_goes_off_and_the_link_is_reset_only_for_a_change(intel):
     assert not intel.setting(ethtool="pause.rx", value=False).parameter.reset_between_setups
 
 
+def test_flow_control_goes_off_although_it_reads_as_off_while_a_new_ring_has_the_link_down(intel):
+    bounce = """
+    if [[ $1 == -G ]]; then touch down; (sleep 1; rm down) &>/dev/null & fi
+    if [[ $1 == -a && -e down ]]; then printf 'Autonegotiate: on\\nRX: off\\nTX: off\\n'; exit; fi
+    """
+    intel.install("ethtool", bounce + ETHTOOL)
+    request = intel.request().add("eval", f"has_carrier() {{ [[ ! -e {intel.folder}/down ]]; }}")
+    levels = {"ring.rx": 512, "pause.rx": False}
+    intel.ask(request.apply(intel.setting(ethtool=key, value=value) for key, value in levels.items()))
+    assert intel.read("nic/A-rx") == ["off"]
+
+
 def test_max_is_the_drivers_own_and_is_set_once(intel):
     for _ in range(2):
         intel.apply(ethtool="ring.rx", value="max")

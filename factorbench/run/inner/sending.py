@@ -99,7 +99,7 @@ def _exchange(
 
 def _settings(run: SensorRun, device: Device, own: Sequence[Setting]) -> Request:
     request = Request(run.sensor.leases[device]).add("clear_trial").apply(own)
-    apply_and_read(request, run.sensor.settings(device, run.setup.levels))
+    apply_and_read(request, run.sensor.settings(device, run.setup.levels), with_link=device == "generator")
     return request
 
 
@@ -152,8 +152,7 @@ def _send(runs: Sequence[SensorRun], shell: Shell, host: str, *, wait: bool) -> 
         own += (Setting(*setting) for setting in attempt.traffic.preparation(generator.port))
         request = _settings(run, "generator", own)
         if quiets_port(run.sensor):
-            request.add("quiet_port")
-        request.add("await_link")
+            request.add("quiet_port").add("await_link")
         delay_s = max(0, attempt.start_at - time.monotonic())
         when = ["after", f"{delay_s:.3f}"] if delay_s else []
         when += ["held", str(hold_s)] if hold_s else []

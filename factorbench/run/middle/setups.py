@@ -76,9 +76,7 @@ def _apply(run: SensorRun, shell: Shell, request: Request) -> Reply:
         # Test frames are addressed to nobody. A capture program asks for them itself.
         if not experiment.workload.CAPTURES and all(setting.kind != "promisc" for _, setting in settings):
             request.apply([Setting("promisc", "", "on")])
-    apply_and_read(request, settings)
-    if experiment.has_traffic:
-        request.add("await_link")
+    apply_and_read(request, settings, with_link=experiment.has_traffic)
     slow = any(setting.parameter.slow for _, setting in settings)
     reply = ask(shell, sensor.lease, request, sensor.silence_s + RESTORE_S * slow)
     run.current.interface, run.current.boot_id = reply.get("interface", ""), reply["boot_id"]
@@ -92,9 +90,13 @@ def check_boot(run: SensorRun, reply: Reply) -> None:
         raise Lost("it rebooted")
 
 
-def apply_and_read(request: Request, settings: Sequence[tuple[Control | Factor, Setting]]) -> None:
-    """All are applied before any is read, since one can change another."""
+def apply_and_read(request: Request, settings: Sequence[tuple[Control | Factor, Setting]], *, with_link: bool) -> None:
+    """All are applied before any is read, since one can change another. What is negotiated shows only with a link."""
+    if with_link:
+        request.add("await_link")
     request.apply(setting for _, setting in settings)
+    if with_link:
+        request.add("await_link")
     for index, (_, setting) in enumerate(settings):
         request.add("read_setting", f"held.{index}", setting.kind, setting.key)
 
