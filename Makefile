@@ -35,7 +35,9 @@ IN_VENV := PATH="$(CURDIR)/$(BIN):$$PATH"
 .PHONY: setup packages demo lint check test test-long test-vm test-alerts reference lock
 .NOTPARALLEL:
 
+# pip compiles what it installs, but not a checkout. Where Python may not cache that itself, each run would do it anew.
 setup: packages .venv/factorbench.stamp
+	@$(BIN)/python -m compileall -q factorbench
 
 packages:
 	@$(INSTALL) $(BASE)

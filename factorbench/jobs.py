@@ -58,6 +58,8 @@ class Upload:
     """Its path under the device's `files` folder."""
     notes: tuple[str, ...] = ()
     """What the user should know about it, such as a conversion."""
+    named_by_content: bool = False
+    """Ports of one generator may then share one copy."""
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ class Tcpreplay(Frames):
 
     def uploads(self, options: CaptureOptions) -> tuple[Upload, ...]:
         capture = self._replayed(options)
-        return (Upload(capture.path, f"{capture.sha256}.pcap", capture.notes),) if capture else ()
+        return (Upload(capture.path, f"{capture.sha256}.pcap", capture.notes, named_by_content=True),) if capture else ()
 
     def generator_files(self) -> tuple[str, ...]:
         return (str(self.pcap),) if self.pcap and not self.pcap.exists() else ()

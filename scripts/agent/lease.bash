@@ -153,4 +153,12 @@ settle_upload() { # DRAFT NAME MODE
     { chmod "$3" -- "$1" && sync -- "$1" && mv -f -- "$1" "$lease/files/$2"; } || fail disk "cannot store $2 in $lease"
 }
 
+# Links a file that another lease of this device has, for a NAME that stands for its content.
+borrow_file() { # NAME
+    local file
+    for file in "${lease%/*}"/*/files/"$1"; do
+        [[ -f $file ]] && { [[ $file -ef $lease/files/$1 ]] || ln -f -- "$file" "$lease/files/$1"; } && put borrowed 1 && return
+    done
+}
+
 give_files_to() { chown -R -- "$1" "$lease/files/work" || fail setting "cannot give the workload's files to $1"; }

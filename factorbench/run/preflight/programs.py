@@ -1,5 +1,6 @@
 """Check that each device has the programs and files that its part needs, and note their versions."""
 
+import fcntl
 import json
 import math
 import os
@@ -23,6 +24,7 @@ from factorbench.traffic import router
 from factorbench.traffic.base import CaptureOptions, Port
 
 CHECKS_S = 120.0
+_TURN_S = 0.3
 
 
 def needed(experiment: Experiment) -> dict[Device, list[str]]:
@@ -171,7 +173,10 @@ def equip_generator(run: SensorRun, shell: Shell) -> None:
             "Add the control {device: generator, ethtool: pause.rx, value: false}."
         )
     uploads = list(dict.fromkeys(upload for traffic in variants for upload in traffic.uploads(options)))
-    request = upload(shell, lease, uploads, str(os.getpid()), sensor.silence_s + CHECKS_S)
+    for capture in (each for each in uploads if each.named_by_content):
+        _upload_once(sensor, shell, capture)
+    others = (each for each in uploads if not each.named_by_content)
+    request = upload(shell, lease, others, str(os.getpid()), sensor.silence_s + CHECKS_S)
     if port.login_user:
         request.add("give_files_to", port.login_user)
     began = time.monotonic()
@@ -180,6 +185,29 @@ def equip_generator(run: SensorRun, shell: Shell) -> None:
     generator = {"host": lease.host, **{key: reply[key] for key in ("kernel", "interface", "driver")}}
     held_there = {path: reply[f"file.{index}"] for index, path in enumerate(needed)}
     _add_facts(run, uploads, generator=generator | _first_lines(versions) | held_there)
+
+
+def _upload_once(sensor: Sensor, shell: Shell, capture: Upload) -> None:
+    """One port of the run is sent a capture at a time, so that the others on its generator can borrow it."""
+    lease, seconds = sensor.leases["generator"], sensor.silence_s + CHECKS_S
+    turn = os.open(sensor.folder.path.parent, os.O_RDONLY)
+    try:
+        while True:
+            has_turn = True
+            try:
+                fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                has_turn = False
+            except OSError:
+                pass  # A network file system may not lock a folder. Each port then gets a copy.
+            if "borrowed" in ask(shell, lease, Request(lease).add("borrow_file", capture.name), seconds):
+                return
+            if has_turn:
+                ask(shell, lease, upload(shell, lease, [capture], str(os.getpid()), seconds), seconds)
+                return
+            time.sleep(_TURN_S)
+    finally:
+        os.close(turn)
 
 
 def _most_packets(experiment: Experiment, options: CaptureOptions) -> float | None:
