@@ -121,8 +121,9 @@ class Tcpreplay(Frames):
         return (f"{effect}: fresh_flows cannot rewrite a capture that {why}.",)
 
     def uploads(self, options: CaptureOptions) -> tuple[Upload, ...]:
-        capture = self._replayed(options)
-        return (Upload(capture.path, f"{capture.sha256}.pcap", capture.notes, named_by_content=True),) if capture else ()
+        if not (capture := self._replayed(options)):
+            return ()
+        return (Upload(capture.path, f"{capture.sha256}.pcap", capture.notes, named_by_content=True),)
 
     def generator_files(self) -> tuple[str, ...]:
         return (str(self.pcap),) if self.pcap and not self.pcap.exists() else ()

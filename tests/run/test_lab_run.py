@@ -118,8 +118,14 @@ def capture_run(make_module_lab, tmp_path_factory):
         "max_trials": 8,
         "max_rounds": 1,
     }
+    copies = f"stat -c %h {lab.state_dir('generator')}/*/files/*.pcap >{project.folder}/links"
+    experiment["workload"]["before_stop"] = copies
     project.run(experiment)
     return project
+
+
+def test_a_generators_ports_share_one_copy_of_a_capture(capture_run):
+    assert (capture_run.folder / "links").read_text().split() == ["2", "2"]
 
 
 def test_the_ledger_adds_up_with_and_without_loss(capture_run):

@@ -1,6 +1,8 @@
 """The agent that stays between requests, on this machine's bash."""
 
+import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +14,7 @@ from factorbench.device.line import COMMAND, Line
 class Device:
     def __init__(self, command=COMMAND):
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        self.process = subprocess.Popen(f"echo a login banner; exec {command}", shell=True, **pipes)
+        self.process = subprocess.Popen(f"echo a banner; exec {command}", shell=True, start_new_session=True, **pipes)
         assert Line.greets(self.process)
         self.line = Line(self.process)
         for name in pipes:
@@ -47,6 +49,14 @@ def test_a_job_gets_the_users_locale(device):
     assert device.ask("eval", """put locale "$(program '' / printenv LC_ALL)" """)["locale"] == "C.UTF-8"
 
 
+@pytest.mark.skipif(os.geteuid() or not Path("/proc/self/autogroup").exists(), reason="needs root and autogroups")
+def test_an_urgent_job_hurries_the_agents_session_and_not_the_callers(device):
+    callers = Path("/proc/self/autogroup").read_text()
+    reply = device.ask("eval", 'hurry "$BASHPID"; put session "$(</proc/self/autogroup)"; put nice "$(nice)"')
+    assert (reply["session"].split()[-1], reply["nice"]) == ("-10", "-10")
+    assert Path("/proc/self/autogroup").read_text() == callers
+
+
 def test_one_that_ends_under_a_request_is_lost_and_says_why(device):
     with pytest.raises(Lost, match=r"^closed by the host$"):
         device.ask("eval", "echo closed by the host >&2; kill -KILL $$")
@@ -55,7 +65,8 @@ def test_one_that_ends_under_a_request_is_lost_and_says_why(device):
 
 def test_it_is_given_up_before_it_would_end_by_itself(device, monkeypatch):
     assert device.line.is_usable
-    monkeypatch.setattr(line.time, "time", lambda now=line.time.time(): now + line._IDLE_S - 10)
+    later = line.time.time() + line._IDLE_S - 10
+    monkeypatch.setattr(line.time, "time", lambda: later)
     assert not device.line.is_usable
 
 

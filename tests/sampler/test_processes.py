@@ -69,6 +69,17 @@ def stat(pid, parent, own=0, reaped=0, pages=256, state="S", started=1, name="a)
     return {f"proc/{pid}/stat": f"{pid} ({name}) {' '.join(map(str, fields))}"}
 
 
+def test_a_child_that_was_started_with_no_page_fault_is_counted_whole(device):
+    device.write(stat(500, 1) | {"proc/loadavg": "0 0 0 1/1 500"})
+    sampler = device.start("--root", device.root, "--pid", 500, "--interval", 0.05)
+    for _ in range(3):
+        sampler.await_row()
+    device.write(stat(501, 500, own=9) | {"proc/loadavg": "0 0 0 1/1 501"})
+    for _ in range(3):
+        sampler.await_row()
+    assert sum(row["pid_cpu_s"] for row in sampler.finish()) == 0.09
+
+
 def test_a_kernel_that_does_not_list_children(device):
     device.write(stat(500, 1, own=70) | stat(600, 1) | {"proc/meminfo": "MemTotal: 102400 kB"})
     # Ids have wrapped: the grandchild's is the lowest.

@@ -43,6 +43,13 @@ def test_frames_that_the_port_refuses_fail_the_trial(replay, stock):
         replay(Tcpreplay(pps=1000, seconds=0.1, size=(1000, 1600)), replace(stock, mtu=9000))
 
 
+@pytest.mark.parametrize(("pps", "preloads"), [(1000, False), (20_000, True)])
+def test_a_capture_is_loaded_first_unless_a_trial_needs_only_a_little_of_it(stock, pps, preloads):
+    assert (
+        "--preload-pcap" in Tcpreplay(pps=pps, seconds=1).job(Port("eth0", "/files", "", {}), stock).argv
+    ) == preloads
+
+
 def test_versions_that_lose_their_pacing_are_refused_only_for_long_trials(stock):
     port = Port("eth0", "/files", "", {"tcpreplay": "tcpreplay version: 4.5.1 (build git:v4.5.1)"})
     assert "--limit=4000000" in Tcpreplay(pps=1e6, seconds=4).job(port, stock).argv
