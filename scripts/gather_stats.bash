@@ -196,7 +196,7 @@ read_stat() {
     set -- $text
     [[ $# -ge 22 && $1 != X ]] || return
     stat_state=$1 stat_parent=$2 stat_own=$((${12} + ${13})) stat_reaped=$((${14} + ${15})) stat_threads=${18}
-    stat_started=${20} stat_pages=${22} stat_faults=$8,$9
+    stat_started=${20} stat_pages=${22}
 }
 
 adopt() {
@@ -246,21 +246,23 @@ adopt_scanned_children() {
     done
 }
 
-# A scan takes milliseconds on a busy device. A fork causes page faults, so most are skipped while nobody has had any.
-# A child that is found late, at the last row at the latest, is counted whole.
+# A scan takes milliseconds on a busy device, and threads that have not run cannot have forked.
 may_have_forked() {
-    local process faults=''
-    for process in "${tree[@]}"; do read_stat "$process" && faults+=" $stat_faults"; done
-    [[ $faults == "$faults_before" ]] || scans_left=2
-    faults_before=$faults
-    ((scans_left > 0 && scans_left-- || last_row || ++skipped_scans % 16 == 0))
+    local process file runs=''
+    for process in "${tree[@]}"; do
+        for file in "$root/proc/$process"/task/*/schedstat; do read_line "$file" && runs+=" $value"; done
+    done
+    # Some kernels do not count, or show only zeros.
+    [[ $runs == *[1-9]* && $runs == "$runs_before" ]] || scans_left=2
+    runs_before=$runs
+    ((scans_left > 0 && scans_left--))
 }
 
 adopt_children() {
     # /proc/loadavg ends in the newest process id. Look twice after it changes: a child is numbered before it is listed.
     read_line "$root/proc/loadavg" && [[ ${value##* } == "$newest_pid" ]] || looks_left=2
     newest_pid=${value##* }
-    ((looks_left > 0 && looks_left--)) || ((last_row)) || return
+    ((looks_left > 0 && looks_left--)) || return
     if [[ $kernel_lists_children ]]; then adopt_listed_children; elif may_have_forked; then adopt_scanned_children; fi
 }
 
@@ -657,7 +659,7 @@ main() {
     driver='' model='' firmware='' pmic='' gpu_load='' voltage_alarm='' ethtool_counter='' short_counter=''
     stopwatch='' throttle_bits='' kernel_lists_children='' newest_pid='' outer_reaped=''
     now_us=0 unreported_drops=0 glance_packets=0 glance_gain=0 looked_packets=0 glances=0 dropping=0
-    iowait=0 faults_before='' scans_left=0 skipped_scans=0
+    iowait=0 runs_before='' scans_left=0
     stopping=0 last_row=0 memory_kb=0 wall_us=0 uptime_us=0 firmware_due_us=0 row_due_us=0 nap_us=5000
     zones=() zone_types=() total_rails=() cpu_rails=() clocks=() brakes=() overcurrent_counters=() drop_counters=()
     unset -v "${columns[@]}"

@@ -13,9 +13,10 @@ from factorbench.jobs import Output
 _IDLE_S = 120
 """It then ends by itself, since a control host that has lost power does not hang up."""
 _OVER = b"\n{over}\n"
+# It speaks only in answer: Ansible would swallow whatever came along with sudo's own last word.
 COMMAND = "bash -c " + shlex.quote(
-    f"has_own_session=1; while printf {shlex.quote(_OVER.decode())} && read -r -t {_IDLE_S} size && "
-    f'LC_ALL=C read -r -t {_IDLE_S} -N "$size" script; do eval "$script" </dev/null; done'
+    f'has_own_session=1; while read -r -t {_IDLE_S} size && LC_ALL=C read -r -t {_IDLE_S} -N "$size" script; do '
+    f'eval "$script" </dev/null; printf {shlex.quote(_OVER.decode())}; done'
 )
 
 
@@ -31,7 +32,9 @@ class Line:
     @staticmethod
     def greets(process: "Popen[bytes]") -> bool:
         """Waits until `COMMAND` has started, or the process has given up."""
+        assert process.stdin
         assert process.stdout
+        _send(process.stdin.fileno(), ":")
         return _read(process.stdout.fileno())[0].endswith(_OVER)
 
     @property
@@ -40,11 +43,8 @@ class Line:
         return is_fresh and self._process.poll() is None and not select.select([self._out], [], [], 0)[0]
 
     def tell(self, requests: str) -> Output:
-        script, self._unsent = (self._unsent + requests).encode(), ""
-        with suppress(BrokenPipeError):
-            left = memoryview(b"%d\n%b" % (len(script), script))
-            while left:
-                left = left[os.write(self._in, left) :]
+        _send(self._in, self._unsent + requests)
+        self._unsent = ""
         stdout, stderr = _read(self._out, self._err)
         self._used = time.time()
         if not stdout.endswith(_OVER):
@@ -56,6 +56,14 @@ class Line:
             os.close(descriptor)
         self._process.kill()
         self._process.wait()
+
+
+def _send(pipe: int, script: str) -> None:
+    left = memoryview(b"%d\n%b" % (len(script.encode()), script.encode()))
+    # Why it has ended is read from its output.
+    with suppress(BrokenPipeError):
+        while left:
+            left = left[os.write(pipe, left) :]
 
 
 def _read(*pipes: int) -> list[bytearray]:

@@ -116,6 +116,11 @@ class Sensor:
         return [*self.effective.controls, *self.factors]
 
     @property
+    def may_change_logins(self) -> bool:
+        """As through limits.conf. Programs get such a change only from a new login."""
+        return any(t.tasks or "/etc/" in str(t.written) for change in self.changes for t in change.all_targets)
+
+    @property
     def baseline(self) -> Levels:
         return {factor.name: factor.screened[0] for factor in self.factors}
 

@@ -33,15 +33,15 @@ class ActionModule(Step):
             return
         stopping.guard()
         stopping.catch_signals()
-        if self.arguments["resident"] == "conductor":
-            name, sensors = residents.CONDUCTOR, self.sensors
-            lasting = {host: LastingConnection(way, stopping.check) for host, way in ways.items()}
-            serve = Conductor(memory, lasting).serve
+        is_conductor = self.arguments["resident"] == "conductor"
+        name, sensors = (residents.CONDUCTOR, self.sensors) if is_conductor else (self.host, [self.host])
+        kind = Connection if any(memory.peek(each).sensor.may_change_logins for each in sensors) else LastingConnection
+        if is_conductor:
+            serve = Conductor(memory, {host: kind(way, stopping.check) for host, way in ways.items()}).serve
         else:
-            name, sensors, meter = self.host, [self.host], next(iter(ways.values()))
             # Lines to a meter that many sensors share would use up the sessions that its sshd allows.
-            connections = partial(LastingConnection, self), partial(Connection, meter)
-            serve = Attendant(memory, name, *connections, self._plan).serve
+            meter = partial(Connection, next(iter(ways.values())))
+            serve = Attendant(memory, name, partial(kind, self), meter, self._plan).serve
         shells = {host: Connection(way).call for host, way in ways.items()}
         residents.start(memory.folder, name, serve, partial(heartbeat.beat, memory, sensors, shells, os.getppid()))
 

@@ -33,21 +33,29 @@ def test_a_hung_sensor_leaves_the_only_other_one_to_finish_and_each_is_reached_a
     rig.assert_as_found()
 
 
+def note_session(folder):
+    return f"ps -o sid= -p $$ >>{folder}/${{FACTORBENCH_STATE##*/}}; {SCORE}"
+
+
 def test_one_session_serves_all_trials_and_one_that_is_dropped_between_them_costs_none(rig, tmp_path):
     project = Project(tmp_path, rig.lab.inventory)
-    project.write("read.yml", [{"ansible.builtin.set_fact": {"current": 1}}])
-    drop = f"test $(wc -l <{tmp_path}/$host) = 2 || exit 0; kill $(tail -n 1 {tmp_path}/$host); sleep 0.5"
-    project.write("apply.yml", [{"ansible.builtin.raw": f"host={{{{ inventory_hostname }}}}; {drop}"}])
-    controls = [{"name": "drop", "tasks": {"read": "read.yml", "apply": "apply.yml"}, "value": 1}]
-    for sensor in rig.lab.sensors:
-        (tmp_path / sensor).touch()
-    note = f"pgrep --oldest --session 0 --full '^bash -c has_own' >>{tmp_path}/${{FACTORBENCH_STATE##*/}}"
-    project.run(experiment(f"{note}; {SCORE}", controls=controls, replicates=2))
-    for sensor in rig.lab.sensors:
-        first, second, third, fourth = (tmp_path / sensor).read_text().split()
-        assert first == second != third == fourth
-        assert [trial["status"] for trial in project.host(sensor).trials] == ["ok"] * 4
+    is_idle = f"[[ $(cat {project.results}/*/*/sensor2/trials.jsonl | wc -l) == 2 ]]"
+    drop = f"until {is_idle}; do sleep 0.05; done; kill $(ps -o pid= --ppid $(tail -n 1 {tmp_path}/sensor2))"
+    project.run(experiment(rig.script("drops", {"sensor1": {2: drop}}, note_session(tmp_path)), replicates=2))
+    assert len(set((tmp_path / "sensor1").read_text().split())) == 1
+    first, second, third, fourth = (tmp_path / "sensor2").read_text().split()
+    assert first == second != third == fourth
+    assert [trial["status"] for trial in project.host("sensor2").trials] == ["ok"] * 4
     rig.assert_as_found()
+
+
+def test_a_workload_gets_a_new_login_after_the_users_tasks(rig, tmp_path):
+    project = Project(tmp_path, rig.lab.inventory)
+    project.write("read.yml", [{"ansible.builtin.set_fact": {"current": 1}}])
+    project.write("apply.yml", [{"ansible.builtin.raw": "true"}])
+    controls = [{"name": "limits", "tasks": {"read": "read.yml", "apply": "apply.yml"}, "value": 1}]
+    project.run(experiment(note_session(tmp_path), controls=controls))
+    assert len(set((tmp_path / "sensor1").read_text().split())) == 2
 
 
 def test_when_they_are_killed_the_run_says_so_and_puts_the_devices_back(rig, tmp_path, monkeypatch):

@@ -40,6 +40,10 @@ def test_any_text_comes_back_and_the_next_request_gets_its_own_answer(device, te
     assert [device.ask("put", "text", each)["text"] for each in (text, text, "next")] == [text, text, "next"]
 
 
+def test_it_says_nothing_unasked_which_ansible_could_take_for_sudos():
+    assert subprocess.run(COMMAND, shell=True, input=b"", capture_output=True, check=False).stdout == b""
+
+
 def test_a_request_leaves_nothing_to_the_next(device):
     assert device.ask("eval", "lease=mine; cat; fail disk full")["error"] == "full"
     assert device.ask("eval", 'put lease "${lease-none}"')["lease"] == "none"
@@ -71,7 +75,7 @@ def test_it_is_given_up_before_it_would_end_by_itself(device, monkeypatch):
 
 
 def test_it_ends_by_itself_when_the_control_host_is_silent():
-    device = Device(COMMAND.replace(f"-t {line._IDLE_S}", "-t 0.2"))
+    device = Device(COMMAND.replace(f"-t {line._IDLE_S}", "-t 1"))
     device.process.wait(timeout=30)
     assert not device.line.is_usable
     device.line.close()

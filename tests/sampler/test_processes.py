@@ -69,15 +69,19 @@ def stat(pid, parent, own=0, reaped=0, pages=256, state="S", started=1, name="a)
     return {f"proc/{pid}/stat": f"{pid} ({name}) {' '.join(map(str, fields))}"}
 
 
-def test_a_child_that_was_started_with_no_page_fault_is_counted_whole(device):
-    device.write(stat(500, 1) | {"proc/loadavg": "0 0 0 1/1 500"})
-    sampler = device.start("--root", device.root, "--pid", 500, "--interval", 0.05)
+@pytest.mark.parametrize(("before", "after"), [("900 0 3", "950 0 4"), ("0 0 0", "0 0 0")])
+def test_a_child_of_any_thread_is_found_at_once_where_the_kernel_lists_none(device, before, after):
+    runs = "proc/500/task/507/schedstat"
+    device.write(stat(500, 1) | {"proc/loadavg": "0 0 0 1/1 507", runs: before})
+    sampler = device.start("--root", device.root, "--pid", 500, "--interval", 0.2)
     for _ in range(3):
         sampler.await_row()
-    device.write(stat(501, 500, own=9) | {"proc/loadavg": "0 0 0 1/1 501"})
+    device.write(stat(508, 500, own=9) | {runs: after, "proc/loadavg": "0 0 0 1/1 508"})
     for _ in range(3):
         sampler.await_row()
-    assert sum(row["pid_cpu_s"] for row in sampler.finish()) == 0.09
+    *rows, _ = sampler.finish()
+    assert sum(row["pid_cpu_s"] for row in rows) == 0.09
+    assert rows[-1]["pid_rss_mb"] == 2 * rows[0]["pid_rss_mb"]
 
 
 def test_a_kernel_that_does_not_list_children(device):

@@ -70,13 +70,20 @@ def finish(runs: Sequence[SensorRun], lines: list[str]) -> None:
                 problems.append(f"{sensor.name} has no verdict: {progress.set_aside or 'the run was stopped'}")
             elif progress.set_aside:
                 problems.append(f"{sensor.name} was set aside: {progress.set_aside}")
+        for run in {run.sensor.folder: run for run in runs}.values():
+            sensor, progress = run.sensor, run.progress
+            try:
+                lines += ("", write_host(sensor.folder))
+                if progress.done and not has_result(sensor):
+                    problems.append(f"{sensor.folder_name}: every trial failed. See {sensor.folder.path / 'final.log'}")
+            except FactorbenchError as error:
+                problems.append(str(error))
         # Ansible's workers are daemons, which may not have the child processes that draw the plots.
-        command = [sys.executable, "-P", "-m", "factorbench", "report", str(folder)]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as report:
-            problems += _write_logs(runs, lines)
-            complaint = report.communicate()[1]
+        report = subprocess.run(
+            [sys.executable, "-P", "-m", "factorbench", "report", folder], capture_output=True, text=True, check=False
+        )
         if report.returncode:
-            problems.append(f"The report was not written: {complaint.strip()[-500:]}")
+            problems.append(f"The report was not written: {report.stderr.strip()[-500:]}")
         lines += ("", f"Logs and report.html: {folder}")
         for run in runs:
             run.journal.update_status(finished=_is_finished(run, runs) and not report.returncode)
@@ -89,20 +96,6 @@ def finish(runs: Sequence[SensorRun], lines: list[str]) -> None:
             owner.unlock_folder(folder.parent)
     if problems:
         raise FactorbenchError("\n".join(dict.fromkeys(problems + ["The same command resumes this run."] * resumes)))
-
-
-def _write_logs(runs: Sequence[SensorRun], lines: list[str]) -> list[str]:
-    """Returns the problems."""
-    problems = []
-    for run in {run.sensor.folder: run for run in runs}.values():
-        sensor = run.sensor
-        try:
-            lines += ("", write_host(sensor.folder))
-            if run.progress.done and not has_result(sensor):
-                problems.append(f"{sensor.folder_name}: every trial failed. See {sensor.folder.path / 'final.log'}")
-        except FactorbenchError as error:
-            problems.append(str(error))
-    return problems
 
 
 def _is_finished(run: SensorRun, runs: Sequence[SensorRun]) -> bool:
