@@ -169,16 +169,18 @@ def pool(seconds: float) -> None:
     del shipped["soak"]
     # Light enough for two cores to send four times over.
     shipped["traffic"] |= {"seconds": seconds, "pps": 15_000}
-    walls = []
+    walls, verdicts = [], []
     with lab_of(4, quota_pct=1.5) as (lab, folder):
         for name, hosts, keys in (("sensor1", "sensor1", {}), ("boards", "lab", {"pool": "boards"})):
-            began = time.monotonic()
+            began = time.time()
             run, _ = play(lab, folder, shipped | {"experiment": name}, hosts, None, **keys)
-            walls.append(time.monotonic() - began)
+            walls.append(time.time() - began)
+            verdicts.append(run.host(name).verdict_file.stat().st_mtime - began)
             verdict = read_json(run.host(name).verdict_file)
             click.echo(
                 f"{name}: {walls[-1]:.0f} s, {verdict['trials']} trials, {verdict['outcome']}, {verdict['best']}"
             )
+    click.echo(f"before the restore and the report, the verdicts stood after {verdicts[0]:.0f} and {verdicts[1]:.0f} s")
     sys.exit(not report(f"a pool of four takes {walls[1] / walls[0]:.0%} of the time", walls[1] <= 0.35 * walls[0]))
 
 
