@@ -96,3 +96,12 @@ def test_sensors_with_different_experiments_are_refused(tmp_path):
     project = Project(tmp_path, {"one": {"pool": "boards", "top": 1}, "two": {"pool": "boards", "top": 2}})
     output = project.run(EXPERIMENT | {"factors": [{"name": "fast", "low": 0, "high": "{{ top }}"}]}, succeeds=False)
     assert "two: pool: its experiment differs from one's" in output
+
+
+def test_a_misspelt_response_stops_every_board_at_its_first_trial(tmp_path):
+    project = Project(tmp_path, {name: {"pool": "boards"} for name in ("one", "two")})
+    workload = {"type": "command", "run": """echo '{"scores": 1}'"""}
+    output = project.run(EXPERIMENT | {"workload": workload}, succeeds=False)
+    for name in ("one", "two"):
+        assert f"{name} has no verdict: response.metric: the first trial gave no number for 'score'" in output
+    assert "failed: the trial gave no number" not in output

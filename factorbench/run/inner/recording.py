@@ -111,9 +111,10 @@ def with_response(run: SensorRun, metrics: dict[str, float]) -> Result:
             continue
         # A command that printed NaN or null under that name has spelt it right.
         is_printed = run.attempt and f'"{name}"' in run.attempt.texts.get("workload", "")
-        # Said once: if that trial's levels are the cause, the run could otherwise never get past them.
-        if not is_printed and not run.journal.status().get("names_doubted") and not backoff.has_result(run.sensor):
-            run.journal.update_status(names_doubted=True)
+        # Said once by each board: if that trial's levels are the cause, the run could never get past them.
+        doubted = f"names_doubted by {run.sensor.name}" if run.sensor.wiring.pool else "names_doubted"
+        if not is_printed and not run.journal.status().get(doubted) and not backoff.has_result(run.sensor):
+            run.journal.update_status(**{doubted: True})
             raise FactorbenchError(
                 f"{place}: the first trial gave no number for '{name}'. {suggestion(name, metrics)} "
                 "If the name is right, run again, and such trials count as failed."
