@@ -246,24 +246,12 @@ adopt_scanned_children() {
     done
 }
 
-# A scan takes milliseconds on a busy device, and threads that have not run cannot have forked.
-may_have_forked() {
-    local process file runs=''
-    for process in "${tree[@]}"; do
-        for file in "$root/proc/$process"/task/*/schedstat; do read_line "$file" && runs+=" $value"; done
-    done
-    # Some kernels do not count, or show only zeros.
-    [[ $runs == *[1-9]* && $runs == "$runs_before" ]] || scans_left=2
-    runs_before=$runs
-    ((scans_left > 0 && scans_left--))
-}
-
 adopt_children() {
     # /proc/loadavg ends in the newest process id. Look twice after it changes: a child is numbered before it is listed.
     read_line "$root/proc/loadavg" && [[ ${value##* } == "$newest_pid" ]] || looks_left=2
     newest_pid=${value##* }
     ((looks_left > 0 && looks_left--)) || return
-    if [[ $kernel_lists_children ]]; then adopt_listed_children; elif may_have_forked; then adopt_scanned_children; fi
+    if [[ $kernel_lists_children ]]; then adopt_listed_children; else adopt_scanned_children; fi
 }
 
 # Hands what was counted of ended process $1 to its parent. Children must come first.
@@ -659,8 +647,7 @@ main() {
     driver='' model='' firmware='' pmic='' gpu_load='' voltage_alarm='' ethtool_counter='' short_counter=''
     stopwatch='' throttle_bits='' kernel_lists_children='' newest_pid='' outer_reaped=''
     now_us=0 unreported_drops=0 glance_packets=0 glance_gain=0 looked_packets=0 glances=0 dropping=0
-    iowait=0 runs_before='' scans_left=0
-    stopping=0 last_row=0 memory_kb=0 wall_us=0 uptime_us=0 firmware_due_us=0 row_due_us=0 nap_us=5000
+    iowait=0 stopping=0 last_row=0 memory_kb=0 wall_us=0 uptime_us=0 firmware_due_us=0 row_due_us=0 nap_us=5000
     zones=() zone_types=() total_rails=() cpu_rails=() clocks=() brakes=() overcurrent_counters=() drop_counters=()
     unset -v "${columns[@]}"
     parse_arguments "$@"

@@ -33,13 +33,10 @@ kernel_lists_children() { [[ -e /proc/$$/task/$$/children ]]; }
 
 # Sets `family` to a process and its descendants.
 find_family() {
-    local index=0 file children stat parent scanned=() newest
+    local index=0 file children stat parent scanned=()
     family=("$1")
-    read -r _ _ _ _ newest </proc/loadavg
-    kernel_lists_children || for file in /proc/[1-9]*; do
-        # Only what was started after it. Process ids go round.
-        ((newest >= $1 ? ${file:6} > $1 : ${file:6} > $1 || ${file:6} <= newest)) || continue
-        read -r stat 2>/dev/null <"$file/stat" || continue
+    kernel_lists_children || for file in /proc/[1-9]*/stat; do
+        read -r stat 2>/dev/null <"$file" || continue
         [[ $stat =~ .*\)\ .\ ([0-9]+) ]] || continue
         parent=${BASH_REMATCH[1]}
         scanned[parent]+=" ${stat%% *}"
