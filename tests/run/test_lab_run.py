@@ -2,6 +2,7 @@
 
 import dpkt
 import pytest
+from overload import FRAME_BYTES, TCPDUMP, buffer_kib, overload_pps
 from playbook import Project, on
 
 RPS = "/sys/class/net/cap0/queues/rx-0/rps_flow_cnt"
@@ -105,15 +106,16 @@ def test_what_a_namespace_shares_with_its_host_is_named_and_left_out(settings_ru
 @pytest.fixture(scope="module")
 def capture_run(make_module_lab, tmp_path_factory):
     """One starved sensor and one with CPU to spare, behind the same factor."""
-    lab = make_module_lab(sensors=2, quotas=(2, 100))
+    lab = make_module_lab(sensors=2, quotas=(1, 100))
     project = Project(tmp_path_factory.mktemp("capture"), lab.inventory)
     (project.folder / "captures").mkdir()
+    pps = overload_pps(lab, "sensor1", project.folder)
     experiment = {
         "experiment": "ledger",
-        "workload": {"type": "tcpdump", "data_dir": str(project.folder / "captures"), "drain": 20},
-        "traffic": {"type": "tcpreplay", "pps": 30000, "seconds": 0.5, "size": 1500},
+        "workload": TCPDUMP | {"data_dir": str(project.folder / "captures")},
+        "traffic": {"type": "tcpreplay", "pps": pps, "seconds": 0.5, "size": FRAME_BYTES},
         "response": {"metric": "loss_pct", "goal": "minimize"},
-        "factors": [{"name": "buffer", "option": "buffer_kib", "low": 512, "high": 65536}],
+        "factors": [{"name": "buffer", "option": "buffer_kib", "low": 512, "high": buffer_kib(pps, 1)}],
         "replicates": 1,
         "max_trials": 8,
         "max_rounds": 1,
@@ -133,7 +135,7 @@ def test_the_ledger_adds_up_with_and_without_loss(capture_run):
     for trial in trials:
         sent, nic, kernel, processed = whole(trial, "sent", "nic_drops", "kernel_drops", "processed")
         # Four independent counts: tcpreplay's, the interface's, the kernel's and tcpdump's.
-        assert sent == 15000 == int(trial["rx_packets"]) == nic + kernel + processed
+        assert sent == int(trial["rx_packets"]) == nic + kernel + processed
         assert int(trial["unaccounted"]) == 0
         assert float(trial["loss_pct"]) == pytest.approx(100 * (1 - processed / sent))
     assert {float(trial["loss_pct"]) > 0 for trial in trials} == {True, False}

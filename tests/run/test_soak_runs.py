@@ -1,13 +1,15 @@
 """The soak through the playbook: real tcpdump behind a buffer, a disk that fills, and a command that tires."""
 
+from statistics import fmean
+
 import pytest
 from faults.rig import Rig, experiment
+from overload import FRAME_BYTES, TCPDUMP, buffer_kib, overload_pps
 from playbook import Project
 
 CAPTURE = {
     "experiment": "soak",
-    "workload": {"type": "tcpdump", "buffer_kib": 28_000, "drain": 20},
-    "traffic": {"type": "tcpreplay", "pps": 12_000, "seconds": 0.5, "size": 1500},
+    "traffic": {"type": "tcpreplay", "pps": 12_000, "seconds": 0.5, "size": FRAME_BYTES},
     "response": {"metric": "loss_pct", "goal": "minimize"},
     "replicates": 2,
     "preflight": False,
@@ -18,8 +20,11 @@ CAPTURE = {
 @pytest.fixture(scope="module")
 def soaked(make_module_lab, tmp_path_factory):
     """The first sensor is starved, and only its buffer gets it through half a second."""
-    project = Project(tmp_path_factory.mktemp("soak"), make_module_lab(sensors=2, quotas=(1, 100)).inventory)
-    project.run(CAPTURE)
+    lab = make_module_lab(sensors=2, quotas=(1, 100))
+    project = Project(tmp_path_factory.mktemp("soak"), lab.inventory)
+    pps = overload_pps(lab, "sensor1", project.folder)
+    workload = TCPDUMP | {"buffer_kib": buffer_kib(pps, 0.8)}
+    project.run(CAPTURE | {"workload": workload, "traffic": CAPTURE["traffic"] | {"pps": pps}})
     return project
 
 
@@ -27,7 +32,7 @@ def test_short_trials_foretell_what_the_soak_then_loses(soaked):
     for trial in soaked.host("sensor1").ok_trials:
         assert float(trial["loss_pct"]) == 0
         assert float(trial["sustained_loss_pct"]) > 25
-        assert float(trial["processed_pps"]) < 0.75 * 12_000
+        assert float(trial["processed_pps"]) < 0.75 * float(trial["offered_pps"])
     assert {float(trial["sustained_loss_pct"]) for trial in soaked.host("sensor2").ok_trials} == {0}
 
 
@@ -36,7 +41,8 @@ def test_a_soak_gives_way_once_the_buffer_is_full(soaked):
     soak, losses = host.verdict["sustained"], [float(row["loss_pct"]) for row in host.table("soak.csv")]
     assert (soak["seconds"], soak["promised"], soak["held"], soak["gave_way"]["cause"]) == (5, 0, False, "backlog")
     assert 0.4 < soak["gave_way"]["at_s"] < 4.5
-    assert losses[0] == 0 and losses[-2] > 20
+    # A starved tcpdump may answer late, which moves one slice's drops into the next.
+    assert losses[0] == 0 and fmean(losses[len(losses) // 2 :]) > 20
     assert len(host.trials) == 2
 
 

@@ -44,7 +44,7 @@ class Bench:
         subprocess.run(self.on("sensor1", "python3", "-c", program), check=True)
 
     def run(self, workload, packets=1000, pps=5000, *, throttled=False, before=None, after=None, site=None):
-        """A throttled workload is stopped as the traffic ends, with its backlog."""
+        """A throttled workload gets no CPU during the traffic, and is ended with its backlog."""
         site = site or self.site()
         for upload in workload.uploads():
             (shutil.copytree if upload.source.is_dir() else shutil.copy)(upload.source, Path(site.files, upload.name))
@@ -66,10 +66,10 @@ class Bench:
                 if before:
                     before()
                 if throttled:
-                    _move(process.pid, self.lab.cgroup("sensor1"))
+                    os.killpg(process.pid, signal.SIGSTOP)
                 self.send(packets, pps)
                 if throttled:
-                    _move(process.pid, self.lab.cgroup("sensor1").parent)
+                    os.killpg(process.pid, signal.SIGCONT)
                 elif after:
                     after(process)
                 else:
@@ -91,11 +91,6 @@ def _became_ready(process, pattern, streams):
         assert time.monotonic() < deadline, [stream.read_text() for stream in streams]
         time.sleep(0.02)
     return False
-
-
-def _move(pid, cgroup):
-    for member in (pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()):
-        (cgroup / "cgroup.procs").write_text(str(member))
 
 
 @pytest.fixture(scope="session")
