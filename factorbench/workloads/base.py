@@ -65,6 +65,8 @@ class Workload(Section):
     """How long after the last packet it may still be handed more, as when a ring's block times out."""
     TRACKS_FLOWS: ClassVar[bool] = False
     """It skips work on flows that it has seen before, so a looped capture gets `fresh_flows`."""
+    READS_PAYLOADS: ClassVar[bool] = False
+    """Its work depends on what packets carry, so a capture that a snap length has cut would cost it too little."""
     TURNS_OFF: ClassVar[tuple[str, ...]] = ()
     """The `ethtool` features of the capture interface that it turns off while it runs. They are put back last first."""
     OLDEST: ClassVar[Mapping[str, str]] = {}

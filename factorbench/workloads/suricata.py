@@ -89,6 +89,7 @@ class Suricata(Workload):
     # Its capture threads poll with a timeout of 100 ms.
     SETTLE_S = 0.3
     TRACKS_FLOWS = True
+    READS_PAYLOADS = True
     TURNS_OFF = ("features.gro", "features.lro", "features.gso", "features.tso", "features.sg")
     OLDEST = {"suricata": "6.0"}  # noqa: RUF012
     INSTALLED_CONFIG = "/etc/suricata/suricata.yaml"
