@@ -32,6 +32,12 @@ def lab() -> None:
     is_flag=True,
     help="With --vm: Debian 13 with systemd, NetworkManager and zram swap, and the sudo user bench (password bench).",
 )
+@click.option(
+    "--disk-mb-per-s",
+    type=float,
+    metavar="N",
+    help="With --vm: the guest's disk writes N MB a second, like an SD card.",
+)
 @_name_option
 @click.argument("more_quotas", nargs=-1, type=float, metavar="")
 def up(
@@ -41,13 +47,17 @@ def up(
     router: bool,
     vm: bool,
     systemd: bool,
+    disk_mb_per_s: float | None,
     name: str,
 ) -> None:
     """Build the lab and print the path of its inventory. Safe to repeat."""
     # A click option takes a fixed number of values, so the rest of `--quota 5 8 12` arrives as arguments.
     if more_quotas and len(quotas) != 1:
         raise click.UsageError(f"unexpected {more_quotas[0]:g}. Write --sensors N, or one list such as --quota 5 8.")
-    click.echo(lifecycle.up(sensors, quotas + more_quotas, router=router, vm=vm, systemd=systemd, name=name).inventory)
+    built = lifecycle.up(
+        sensors, quotas + more_quotas, router=router, vm=vm, systemd=systemd, disk_mb_per_s=disk_mb_per_s, name=name
+    )
+    click.echo(built.inventory)
 
 
 @lab.command()

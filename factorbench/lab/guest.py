@@ -5,6 +5,7 @@ import logging
 import platform
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from factorbench.errors import FactorbenchError
@@ -17,6 +18,7 @@ PACKAGES = {"qemu-system-x86_64": "qemu-system-x86", "qemu-img": "qemu-utils", "
 _BUILD_PACKAGES = {"mmdebstrap": "mmdebstrap", "mke2fs": "e2fsprogs", "apt-get": "apt"}
 _RECIPE = Path(__file__).with_name("image")
 _BOOT_PATIENCE_S = 600
+_KVM_PATIENCE_S = 6
 _SYSTEMD_SUITE = "trixie"  # Debian 13, on which Raspberry Pi OS is built.
 
 # Each spares time under emulation: self-tests, mitigations, the check of the timer and page clearing.
@@ -47,18 +49,14 @@ def start(layout: Layout, image: Path) -> None:
     wires = (GUEST_LINK, GUEST_MANAGEMENT)
     links.write_text("".join(f"{w.far.mac} {w.far.address} {w.near.mac} {w.near.address}\n" for w in wires))
     handed_in = (links, ssh.host_key(layout), ssh.client_key(layout).with_suffix(".pub"))
+    # The demo's rates suit the emulator, so its guest stays on that.
+    accelerator = "kvm" if layout.systemd and kvm_runs(image, folder / "kvm.log") else "tcg"
+    drive = f"file={disk},if=virtio,cache=unsafe"
+    if layout.disk_mb_per_s is not None:
+        drive += f",throttling.bps-write={round(layout.disk_mb_per_s * 1e6)}"
     options = [
-        # QEMU takes the first accelerator that works. The demo's rates suit the emulator, so its guest stays on that.
-        ("-machine", f"q35,accel={'kvm:tcg' if layout.systemd else 'tcg'},sata=off,smbus=off,i8042=off"),
-        ("-cpu", "Nehalem,+rdrand"),  # Without a source of randomness, sshd waits for entropy.
-        ("-smp", "2"),  # RPS and RFS need a second core.
-        ("-m", "1024"),
-        ("-display", "none"),
-        ("-serial", f"file:{console}"),
-        ("-kernel", str(image / "vmlinux")),
-        ("-initrd", str(image / "initrd")),
         ("-append", _KERNEL_OPTIONS if layout.systemd else f"{_KERNEL_OPTIONS} ipv6.disable=1"),
-        ("-drive", f"file={disk},if=virtio,cache=unsafe"),
+        ("-drive", drive),
         ("-netdev", f"tap,id=capture,ifname={network.guest_tap(layout)},script=no,downscript=no"),
         ("-device", f"e1000e,netdev=capture,mac={GUEST_LINK.far.mac},romfile="),
         ("-netdev", f"tap,id=ssh,ifname={GUEST_MANAGEMENT.near.interface},script=no,downscript=no"),
@@ -66,8 +64,40 @@ def start(layout: Layout, image: Path) -> None:
         *(("-fw_cfg", f"name=opt/factorbench/{path.name},file={path}") for path in handed_in),
     ]
     words = [word for option in options for word in option]
-    run("ip", "netns", "exec", network.last_hop(layout), "qemu-system-x86_64", "-nodefaults", "-daemonize", *words)
+    run("ip", "netns", "exec", network.last_hop(layout), *_machine(image, accelerator, console), "-daemonize", *words)
     _await_ssh(layout, console)
+
+
+def kvm_runs(image: Path, console: Path) -> bool:
+    """Whether the guest's kernel gets as far as a first program under KVM.
+
+    In a nested VM, /dev/kvm can open and the guest then spins, so QEMU's own fallback is not enough.
+    """
+    greeting = "the guest runs"
+    # When its first program ends the kernel panics and reboots, which ends QEMU.
+    options = f"{_KERNEL_OPTIONS} panic=-1 rdinit=/busybox -- echo {greeting}"
+    deadline = ("timeout", "--foreground", "--signal=KILL", str(_KVM_PATIENCE_S))
+    with suppress(FactorbenchError):
+        run(*deadline, *_machine(image, "kvm", console), "-no-reboot", "-append", options)
+        if greeting in console.read_text(errors="replace").splitlines():
+            return True
+    _log.warning("lab up: KVM does not run the guest on this machine, so it is emulated, which is slower.")
+    return False
+
+
+def _machine(image: Path, accelerator: str, console: Path) -> list[str]:
+    """The command for the guest without its disk and its ports."""
+    return [
+        *("qemu-system-x86_64", "-nodefaults"),
+        *("-machine", f"q35,accel={accelerator},sata=off,smbus=off,i8042=off"),
+        *("-cpu", "Nehalem,+rdrand"),  # Without a source of randomness, sshd waits for entropy.
+        *("-smp", "2"),  # RPS and RFS need a second core.
+        *("-m", "1024"),
+        *("-display", "none"),
+        *("-serial", f"file:{console}"),
+        *("-kernel", str(image / "vmlinux")),
+        *("-initrd", str(image / "initrd")),
+    ]
 
 
 def _await_ssh(layout: Layout, console: Path) -> None:

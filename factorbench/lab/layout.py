@@ -11,6 +11,7 @@ from factorbench.errors import FactorbenchError
 DEFAULT_NAME = "default"
 DEFAULT_QUOTAS_PCT = (5.0, 8.0)
 MAX_SENSORS = 64
+DISK_MB_PER_S = (0.1, 10_000)
 GENERATOR = "generator"
 ROUTER = "router"
 GUEST = "guest"
@@ -64,6 +65,8 @@ class Layout:
     router: bool = False
     vm: bool = False
     systemd: bool = False
+    disk_mb_per_s: float | None = None
+    """How fast the guest's disk writes. None leaves it as fast as the host's memory."""
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
@@ -118,15 +121,25 @@ class Layout:
         return self.hosts_dir / host
 
 
-def lay_out(name: str, sensors: int | None, router: bool, vm: bool, systemd: bool = False) -> Layout:
+def lay_out(
+    name: str, sensors: int | None, router: bool, vm: bool, systemd: bool = False, disk_mb_per_s: float | None = None
+) -> Layout:
     if systemd and not vm:
         raise FactorbenchError("lab: only the guest can run systemd. Ask for both: --vm --systemd.")
+    if disk_mb_per_s is not None:
+        slowest, fastest = DISK_MB_PER_S
+        if not vm:
+            raise FactorbenchError("lab: only the guest has a disk of its own. Ask for both: --vm --disk-mb-per-s N.")
+        if not slowest <= disk_mb_per_s <= fastest:
+            raise FactorbenchError(
+                f"lab: a disk of {disk_mb_per_s:g} MB/s is out of range. Give {slowest} to {fastest}."
+            )
     if sensors is None:
         sensors = 0 if vm else 2
     fewest = 0 if vm else 1
     if not fewest <= sensors <= MAX_SENSORS:
         raise FactorbenchError(f"lab: cannot build {sensors} sensors. Ask for {fewest} to {MAX_SENSORS}.")
-    return Layout(name, sensors, router, vm, systemd)
+    return Layout(name, sensors, router, vm, systemd, disk_mb_per_s)
 
 
 def assign_quotas(layout: Layout, quotas: Sequence[float]) -> dict[str, float]:

@@ -82,10 +82,11 @@ def up(
     router: bool = False,
     vm: bool = False,
     systemd: bool = False,
+    disk_mb_per_s: float | None = None,
     name: str = DEFAULT_NAME,
 ) -> Lab:
     """Build the lab. One that is up in the same shape only has its quotas set; any other of that name is replaced."""
-    lab = Lab(lay_out(name, sensors, router, vm, systemd))
+    lab = Lab(lay_out(name, sensors, router, vm, systemd, disk_mb_per_s))
     quota_of = assign_quotas(lab.layout, quotas)
     for pct in quota_of.values():
         cgroups.bandwidth(pct)  # Refuses a bad quota before a running lab is touched.
@@ -113,7 +114,11 @@ def down(name: str = DEFAULT_NAME) -> None:
 
 
 def _inventory_text(layout: Layout) -> str:
-    return yaml.safe_dump(inventory.describe(layout), sort_keys=False, width=1000)
+    """It differs between labs of different shapes."""
+    text = yaml.safe_dump(inventory.describe(layout), sort_keys=False, width=1000)
+    if layout.disk_mb_per_s is not None:
+        text += f"# The guest's disk writes {layout.disk_mb_per_s:g} MB/s.\n"
+    return text
 
 
 def _is_up(lab: Lab) -> bool:

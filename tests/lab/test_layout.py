@@ -35,6 +35,9 @@ def test_a_quota_is_never_shorter_than_the_kernel_allows(pct, expected):
     [
         ({"name": "a.b"}, "cannot name a lab"),
         ({"sensors": 0}, "1 to 64"),
+        ({"disk_mb_per_s": 5}, "only the guest has a disk"),
+        ({"vm": True, "disk_mb_per_s": 0}, "out of range"),
+        ({"vm": True, "disk_mb_per_s": float("nan")}, "out of range"),
         ({"sensors": 65}, "1 to 64"),
         ({"quotas": [0]}, "out of range"),
         ({"quotas": [float("nan")]}, "out of range"),
