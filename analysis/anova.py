@@ -14,6 +14,7 @@ from factorbench.analysis.effects.least_squares import Model, ModelTerm
 from factorbench.analysis.effects.observations import CENTRE, Floats, Observations, parse_code
 from factorbench.analysis.effects.significance import holm, permutation_p, pseudo_standard_error
 from factorbench.analysis.effects.terms import contrasts
+from factorbench.analysis.ranges import possible_change
 from factorbench.analysis.study import BASELINE_CODE, MAX_FACTORS, Goal
 from factorbench.analysis.tables.script_options import ALPHA, Script, finite, print_json, print_text, table_options
 from factorbench.analysis.tables.table_reader import DecimalMark
@@ -27,10 +28,11 @@ _ROUNDING = 1e-11
 """Differences under this share of the response are floating-point error."""
 
 
-def analyse(observations: Observations, alpha: float = 0.05) -> Anova:
+def analyse(observations: Observations, alpha: float = 0.05, metric: str = "") -> Anova:
     """Estimate every effect that the observations can tell apart, and say which are more than noise.
 
-    Where no factor does anything, the chance that any term is called significant is at most `alpha`.
+    Where no factor does anything, the chance that any term is called significant is at most `alpha`. `metric` names
+    the response, which may limit its intervals.
     """
     if not 0 < alpha < 1:
         raise FactorbenchError(f"alpha is {alpha}. It must lie between 0 and 1, such as 0.05.")
@@ -73,15 +75,16 @@ def analyse(observations: Observations, alpha: float = 0.05) -> Anova:
     levels = {x: len(set(column)) for x, column in zip(observations.letters, observations.levels.T, strict=True)}
     levels |= dict.fromkeys(observations.positions, 2)
 
-    terms = []
+    terms, extent = [], (observations.response.min(), observations.response.max())
     for row, term in enumerate(model.terms):
         effect, half_width = 2 * float(coefficients[term.columns.start]), float(half_widths[term.columns.start])
         two_level = all(levels[letter] == 2 for letter in term.name)
+        interval = possible_change(metric, (effect - half_width, effect + half_width), extent)
         terms.append(
             Term(
                 name=term.name,
                 effect=effect if two_level else None,
-                interval=(effect - half_width, effect + half_width) if two_level else None,
+                interval=interval if two_level else None,
                 ss=float(ss[row]),
                 df=term.df,
                 ms=float(ss[row]) / term.df,
@@ -242,7 +245,7 @@ def main(
     """
     goal = "maximize" if maximize else goal
     table = read_trials(Request(path, response, factors, block, decimal, repeats_share_setup))
-    anova = analyse(table.observations(), positional_alpha or alpha)
+    anova = analyse(table.observations(), positional_alpha or alpha, table.response)
     counts = _count_warnings(anova.observations, factor_count, None if repeats_share_setup else repeats)
     warnings, survivors = [*anova.warnings, *counts], surviving_codes(anova, goal)
     _write_files(anova, table, plots, csv_path)

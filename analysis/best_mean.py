@@ -21,6 +21,7 @@ from factorbench.analysis.optimiser.best_means import BestMeans
 from factorbench.analysis.optimiser.estimates import Estimates, cost_of
 from factorbench.analysis.optimiser.measurements import breaches, first_anova, measurements, succeeded
 from factorbench.analysis.optimiser.ranking import as_table, conclusion_of, rank
+from factorbench.analysis.optimiser.sight import Sight
 from factorbench.analysis.optimiser.upcoming import show_next
 from factorbench.analysis.study import BASELINE_CODE, Factor, Goal, Level, Levels, Limit, Trial
 from factorbench.analysis.tables.script_options import Script, finite, print_json, print_text, table_options
@@ -45,7 +46,8 @@ class Model(Optimiser):
 
     @cached_property
     def _estimates(self) -> Estimates:
-        effective = {letter for term in first_anova(self.study, self.trials).significant for letter in term.name}
+        screening = first_anova(self.study, Sight(self.study, self.trials).sighted)
+        effective = {letter for term in screening.significant for letter in term.name}
         return Estimates.of(self.study, self.condition, self.trials, effective)
 
     @cached_property
@@ -136,7 +138,8 @@ class BestMean(Optimiser):
     def _survivors(self, number: int) -> list[Levels]:
         if number == 1:
             factors = designs.choices(self.study)
-            codes = anova.surviving_codes(first_anova(self.study, self.trials), self.study.goal)
+            screening = first_anova(self.study, Sight(self.study, self.trials).sighted)
+            codes = anova.surviving_codes(screening, self.study.goal)
             rows = np.array([designs.parse_code(factors, code) for code in codes], dtype=np.int64)
             return list(map(self.completed, designs.Design("", factors, rows).treatments()))
         best = max(self._means([trial for trial in self.trials if trial.round < number]).values(), default=-np.inf)
@@ -213,7 +216,7 @@ def main(
     goal = "maximize" if maximize else goal
     metrics = tuple(limit.metric for limit in limits)
     table = read_trials(Request(path, response, factors, None, decimal, repeats_share_setup, metrics, all_rounds=True))
-    ranking = rank(table.setups, goal, target, min_gain, limits, alpha)
+    ranking = rank(table.setups, goal, target, min_gain, limits, alpha, table.response)
     against = f"the {'baseline' if target is None else 'target'} of {figure(ranking.reference)}"
     against += f" by {figure(min_gain)} or more" if min_gain else ""
     conclusion = conclusion_of(ranking, against, table.may_share_setups)

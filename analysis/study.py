@@ -11,6 +11,8 @@ Goal = Literal["minimize", "maximize"]
 Phase = Literal["screen", "move", "confirm"]
 
 BASELINE_CODE = "N"
+SEEN_METRIC = "seen_pct"
+"""What a treatment sees, as a share of what the baseline does. A limit on it binds only where trials report it."""
 LETTERS = "ABCDEFGHIJKLMOP"
 MAX_FACTORS = len(LETTERS)
 LARGEST_RESPONSE = 1e150

@@ -44,6 +44,17 @@ class Unsafe:
 
 
 @dataclass(frozen=True)
+class SeesLess:
+    """Levels that were passed over because the workload saw too little under them."""
+
+    levels: dict[str, Level]
+    """The fewest to which the evidence ties it."""
+    seen_pct: float
+    missed: tuple[str, ...] = ()
+    """What would have gone unseen, in words."""
+
+
+@dataclass(frozen=True)
 class Outliers:
     """The set-ups that the confirmation left out, and its result if they are counted after all."""
 
@@ -80,10 +91,13 @@ class Verdict:
     """The condition levels that this verdict is for."""
     conditions: tuple["Verdict", ...] = ()
     """One verdict per combination of condition levels. The fields above mirror the first, but `trials`,
-    `unsafe` and `warnings` cover the whole run."""
+    `unsafe`, `sees_less` and `warnings` cover the whole run."""
     outliers: Outliers | None = None
     outcome: Outcome = None  # type: ignore[assignment]
     """Where it is not given, as in a verdict of an earlier version, it is what the other fields show for certain."""
+    seen_pct: float | None = None
+    """The least that a trial of the advice saw."""
+    sees_less: tuple[SeesLess, ...] = ()
 
     def __post_init__(self) -> None:
         if self.outcome is None:
@@ -120,6 +134,10 @@ class Verdict:
             gain_interval=None if interval is None else tuple(interval),
             rounds=tuple(Round(**entry) for entry in own.get("rounds", ())),
             unsafe=tuple(Unsafe(**entry) for entry in own.get("unsafe", ())),
+            sees_less=tuple(
+                SeesLess(entry["levels"], entry["seen_pct"], tuple(entry.get("missed", ())))
+                for entry in own.get("sees_less", ())
+            ),
             warnings=tuple(own.get("warnings", ())),
             conditions=tuple(cls.from_json(entry) for entry in own.get("conditions", ())),
             outliers=Outliers(**own["outliers"]) if own.get("outliers") else None,

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from factorbench.analysis.effects.observations import Floats
+from factorbench.analysis.ranges import possible_mean
 from factorbench.analysis.study import Factor, Level, Levels, Study, Trial, as_text
 from factorbench.text import aligned
 
@@ -46,7 +47,7 @@ def cells(study: Study, trials: Sequence[Trial], metric: str) -> tuple[Cell, ...
             measured.setdefault(levels, {}).setdefault(trial.setup, []).append(value)
     names = [factor.name for factor in study.factors]
     return tuple(
-        _cell(dict(zip(names, levels, strict=True)), tuple(map(fmean, measured[levels].values())), study.alpha)
+        _cell(dict(zip(names, levels, strict=True)), tuple(map(fmean, measured[levels].values())), metric, study.alpha)
         for levels in sorted(measured, key=lambda levels: tuple(map(_place, study.factors, levels)))
     )
 
@@ -56,13 +57,14 @@ def _place(factor: Factor, level: Level) -> tuple[int, Level]:
     return (factor.levels.index(level) if level in factor.levels else len(factor.levels), level)
 
 
-def _cell(levels: Levels, values: tuple[float, ...], alpha: float) -> Cell:
+def _cell(levels: Levels, values: tuple[float, ...], metric: str, alpha: float) -> Cell:
     n, mean = len(values), fmean(values)
     if n < 2:
         return Cell(levels, mean, None, n, None, None, values)
     deviation = stdev(values)
     margin = float(special.stdtrit(n - 1, 1 - alpha / 2)) * deviation / math.sqrt(n)
-    return Cell(levels, mean, deviation, n, (mean - margin, mean + margin), _two_populations(values), values)
+    interval = possible_mean(metric, (mean - margin, mean + margin), values)
+    return Cell(levels, mean, deviation, n, interval, _two_populations(values), values)
 
 
 def _two_populations(values: Sequence[float]) -> tuple[float, float] | None:

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 from typing import ClassVar, NamedTuple
 
+from factorbench.analysis.optimiser.sight import Sight
 from factorbench.analysis.study import Levels, Study, Trial
 from factorbench.registry import Registry
 
@@ -46,3 +48,17 @@ class Optimiser(ABC):
 
 
 OPTIMISERS = Registry("factorbench.optimisers", Optimiser)  # type: ignore[type-abstract]
+
+
+def hidden_by_screening(study: Study, condition: Levels, trials: Sequence[Trial]) -> list[Levels]:
+    """What round 2 must measure to complete the screening, where blind levels have hidden others."""
+    if 2 in study.earlier_confirmations:
+        return []
+    return Sight(study, [trial for trial in trials if trial.round == 1]).hidden(condition)
+
+
+def optimiser_for(study: Study, condition: Levels, trials: Sequence[Trial]) -> Optimiser:
+    """To it, a round that completed the screening is part of round 1."""
+    if hidden_by_screening(study, condition, trials):
+        trials = [replace(trial, round=max(trial.round - 1, 1)) for trial in trials]
+    return OPTIMISERS[study.optimiser](study, condition, trials)

@@ -11,9 +11,10 @@ from factorbench.analysis.design.budget import MOST_PAIRS, Budget
 from factorbench.analysis.design.designs import baseline_of, choices
 from factorbench.analysis.optimiser import narration, safety
 from factorbench.analysis.optimiser.confirmation import Confirmation, extended_share
-from factorbench.analysis.optimiser.measurements import breaches, by_condition, holds, measurements, succeeded
-from factorbench.analysis.study import Levels, Study, Trial
-from factorbench.analysis.verdict import FAIR_SEARCH, Outcome, Verdict
+from factorbench.analysis.optimiser.measurements import breaches, by_condition, holds, measurements, readings, succeeded
+from factorbench.analysis.optimiser.sight import Sight
+from factorbench.analysis.study import SEEN_METRIC, Levels, Study, Trial
+from factorbench.analysis.verdict import FAIR_SEARCH, Outcome, SeesLess, Verdict
 
 _WORTHWHILE = 0.02
 """Of the baseline: the least gain worth having, where the study sets no `min_gain`."""
@@ -74,6 +75,7 @@ def conclude(study: Study, budget: Budget, trials: Sequence[Trial], *, confirmed
         verdicts[0],
         trials=len(trials),
         unsafe=safety.unsafe_levels(study.factors, trials),
+        sees_less=_under_any_condition(verdicts),
         warnings=tuple(
             f"With {narration.settings(verdict.condition)}: {warning}"
             for verdict in verdicts
@@ -83,12 +85,17 @@ def conclude(study: Study, budget: Budget, trials: Sequence[Trial], *, confirmed
     )
 
 
+def _under_any_condition(verdicts: Sequence[Verdict]) -> tuple[SeesLess, ...]:
+    worst_last = sorted((each for verdict in verdicts for each in verdict.sees_less), key=lambda each: -each.seen_pct)
+    return tuple({tuple(each.levels.items()): each for each in worst_last}.values())
+
+
 def _verdict(study: Study, condition: Levels, trials: Sequence[Trial], confirmation: Confirmation | None) -> Verdict:
     baseline = baseline_of(study)
     at_baseline = [trial for trial in trials if holds(trial.levels, baseline)]
     mean = fmean(m.response for m in measurements(study, at_baseline)) if any(map(succeeded, at_baseline)) else None
     broken = breaches(study, at_baseline)
-    unsafe = safety.unsafe_levels(choices(study), trials)
+    unsafe, sight = safety.unsafe_levels(choices(study), trials), Sight(study, trials)
     verdict = Verdict(
         best=dict(baseline),
         candidate=None,
@@ -108,18 +115,22 @@ def _verdict(study: Study, condition: Levels, trials: Sequence[Trial], confirmat
         sweep=not baseline,
         confidence=1 - study.alpha,
         condition=dict(condition),
+        sees_less=sight.passed_over(),
     )
     explanation = ""
     if confirmation:
         verdict, explanation = _judged(study, verdict, confirmation)
-        broken += confirmation.breaches()
+        broken += breaches(study, [trial for trial in sight.sighted if holds(trial.levels, confirmation.candidate)])
     elif baseline and mean is not None and not broken:
         sign = 1 if study.goal == "maximize" else -1
-        broken = breaches(study, [t for t in trials if t.response is not None and sign * (t.response - mean) > 0])
+        better = [t for t in sight.sighted if t.response is not None and sign * (t.response - mean) > 0]
+        broken = breaches(study, better)
         warnings = (f"Settings that did better broke a limit: {breach}." for breach in broken)
         verdict = replace(verdict, warnings=(*verdict.warnings, *warnings))
     rounds = narration.history(study, trials, verdict, explanation)
-    return replace(verdict, rounds=rounds, outcome=_outcome(study, verdict, trials, breached=bool(broken)))
+    seen = readings(study, SEEN_METRIC, [trial for trial in trials if holds(trial.levels, verdict.best)])
+    outcome = _outcome(study, verdict, trials, breached=bool(broken))
+    return replace(verdict, rounds=rounds, outcome=outcome, seen_pct=min(seen, default=None))
 
 
 def _judged(study: Study, verdict: Verdict, confirmation: Confirmation) -> tuple[Verdict, str]:
@@ -178,13 +189,16 @@ def _outcome(study: Study, verdict: Verdict, trials: Sequence[Trial], *, breache
 
 def _searched_fairly(study: Study, trials: Sequence[Trial], worthwhile: float) -> bool:
     """Whether finding no candidate means something: after many set-ups, or few that agree well enough."""
-    measured, sign = measurements(study, trials), 1 if study.goal == "maximize" else -1
+    measured, sign = measurements(study, Sight(study, trials).sighted), 1 if study.goal == "maximize" else -1
+    setups = len(measurements(study, trials))
     groups: dict[tuple[object, ...], list[float]] = {}
     for each in measured:
         groups.setdefault(tuple(each.levels[name] for name in baseline_of(study)), []).append(sign * each.response)
     baseline = groups.pop(tuple(baseline_of(study).values()))
-    if not groups or len(measured) >= max(FAIR_SEARCH, _FAIR_SEARCH_PER_FACTOR * len(choices(study))):
-        return bool(groups)
+    if not groups:
+        return setups > len(measured) and not Sight(study, trials).hidden({**trials[0].levels, **baseline_of(study)})
+    if setups >= max(FAIR_SEARCH, _FAIR_SEARCH_PER_FACTOR * len(choices(study))):
+        return True
     df = len(measured) - len(groups) - 1
     # With no replicates, all the differences between treatments stand in for the noise.
     scatter = [baseline, *groups.values()] if df else [[sign * each.response for each in measured]]

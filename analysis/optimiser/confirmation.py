@@ -12,7 +12,8 @@ from scipy.special import ndtri, stdtrit
 
 from factorbench.analysis.optimiser import safety
 from factorbench.analysis.optimiser.measurements import Measurement, breaches, holds, measurements, readings, succeeded
-from factorbench.analysis.study import Levels, Study, Trial
+from factorbench.analysis.ranges import possible_change
+from factorbench.analysis.study import SEEN_METRIC, Levels, Study, Trial
 
 LOOKS = {4: 0.15, 6: 0.05, 10: 0.1, 16: 0.1, 28: 0.1}
 """After how many pairs the confirmation may stop, and the share of alpha that each look spends.
@@ -84,15 +85,13 @@ class Confirmation:
             return self._compared(looks(self.study.boards)[self.begun])
         return self._compared(last_share(self.begun, self.study.boards))
 
-    def breaches(self) -> list[str]:
-        return breaches(self.study, [trial for trial in self.trials if holds(trial.levels, self.candidate)])
-
     def objections(self) -> Iterator[str]:
         """What rules the candidate out, whatever it gains."""
-        yield from self.breaches()
+        yield from breaches(self.study, [trial for trial in self.trials if holds(trial.levels, self.candidate)])
         own = [trial for trial in self.fresh if holds(trial.levels, self.candidate)]
         for limit in self.study.limits:
-            if not readings(self.study, limit.metric, own):
+            binds = limit.metric != SEEN_METRIC or readings(self.study, SEEN_METRIC, self.trials)
+            if binds and not readings(self.study, limit.metric, own):
                 yield f"no trial reported {limit.metric}, so its limit could not be checked"
         if safety.keeps_failing(self.study.factors, self.candidate, self.trials):
             yield "its trials kept failing"
@@ -141,7 +140,8 @@ class Confirmation:
             if sign * usual > usual_margin and gain > 0:
                 low = max(low, (sign * usual - usual_margin) * min(gain / (sign * usual), 1))
         before, after = (fmean(each.response for each in side) for side in sides)
-        return Comparison(before, after, gain, (low, gain + margin), min(map(len, sides)), as_measured, lapses[1])
+        interval = possible_change(self.study.response, (low, gain + margin), [each.response for each in measured])
+        return Comparison(before, after, gain, interval, min(map(len, sides)), as_measured, lapses[1])
 
 
 def looks(boards: int) -> dict[int, float]:

@@ -12,8 +12,9 @@ from factorbench.analysis.design import designs
 from factorbench.analysis.design.space import Axis, Floats, Mask, Points, Space, is_excluded, reaches
 from factorbench.analysis.optimiser import safety, surrogate
 from factorbench.analysis.optimiser.measurements import Measurement, measurements, succeeded
+from factorbench.analysis.optimiser.sight import Region, Sight
 from factorbench.analysis.optimiser.surrogate import Surrogate
-from factorbench.analysis.study import Levels, Limit, Study, Trial
+from factorbench.analysis.study import SEEN_METRIC, Levels, Limit, Study, Trial
 
 # Every trial of the advice must keep the limits, so the search stays this many noise deviations inside.
 _LIMIT_MARGIN = 2.5
@@ -39,7 +40,8 @@ class Estimates:
     @classmethod
     def of(cls, study: Study, condition: Levels, trials: Sequence[Trial], effective: Collection[str]) -> Self:
         """`effective` holds the letters of the factors that are known to have an effect."""
-        measured = measurements(study, trials)
+        sight = Sight(study, trials)
+        measured = measurements(study, sight.sighted)
         space = _space(study, condition)
         points = np.array([space.point(each.levels) for each in measured])
         failed = [space.point(trial.levels) for trial in trials if not succeeded(trial) and not trial.blameless]
@@ -51,7 +53,7 @@ class Estimates:
             return surrogate.fit(space, data, favoured)
 
         limited, ruled_out = [], _dead_ends(points, failures)
-        for limit in study.limits:
+        for limit in (limit for limit in study.limits if limit.metric != SEEN_METRIC):
             if known := {row: m.limited[limit.metric] for row, m in enumerate(measured) if limit.metric in m.limited}:
                 # A limit must hold on every board, so their differences count as noise, and widen the margin.
                 limited.append((limit, fit(known, np.zeros(len(known), dtype=np.int64))))
@@ -61,7 +63,11 @@ class Estimates:
             _boards(measured),
             [place for place, axis in enumerate(space.axes) if axis.factor.letter in effective],
         )
-        space = replace(_without_unsafe(space, trials), ruled_out=frozenset(point.tobytes() for point in ruled_out))
+        unsafe = safety.unsafe_levels([axis.factor for axis in space.axes], trials)
+        failing = [tuple((name, level, each.reach[name]) for name, level in each.levels.items()) for each in unsafe]
+        space = replace(
+            _without(space, [*failing, *sight.regions]), ruled_out=frozenset(point.tobytes() for point in ruled_out)
+        )
         return cls(study, space, measured, points, failures, model, tuple(limited))
 
     @cached_property
@@ -172,14 +178,14 @@ def _same_mark(axis: Axis, treatment: Levels) -> Mask:
     return np.array([designs.mark_of(axis.factor, level) == mark for level in axis.levels])
 
 
-def _without_unsafe(space: Space, trials: Sequence[Trial]) -> Space:
+def _without(space: Space, regions: Sequence[Region]) -> Space:
     places = {axis.factor.name: place for place, axis in enumerate(space.axes)}
     return space.without(
         {
-            places[name]: np.array([reaches(x, limit, unsafe.reach[name]) for x in space.axes[places[name]].levels])
-            for name, limit in unsafe.levels.items()
+            places[name]: np.array([reaches(x, limit, reach) for x in space.axes[places[name]].levels])
+            for name, limit, reach in region
         }
-        for unsafe in safety.unsafe_levels([axis.factor for axis in space.axes], trials)
+        for region in regions
     )
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from factorbench.analysis import anova
-from factorbench.analysis.design.designs import choices
+from factorbench.analysis.design.designs import baseline_of, choices
 from factorbench.analysis.design.space import is_numeric
-from factorbench.analysis.optimiser.base import OPTIMISERS
+from factorbench.analysis.optimiser.base import OPTIMISERS, hidden_by_screening, optimiser_for
 from factorbench.analysis.optimiser.confirmation import Comparison
 from factorbench.analysis.optimiser.measurements import first_anova, holds, measurements, succeeded
+from factorbench.analysis.optimiser.sight import Sight
 from factorbench.analysis.study import Factor, Level, Levels, Phase, Study, Trial, as_text
 from factorbench.analysis.verdict import Round, Verdict
 
@@ -53,10 +54,14 @@ def history(study: Study, trials: Sequence[Trial], verdict: Verdict, outcome: st
 
 def _incumbent(study: Study, condition: Levels, trials: Sequence[Trial], following: Sequence[Trial]) -> Levels:
     """The best settings known before a move round."""
-    kind = OPTIMISERS[study.optimiser]
-    if len({trial.setup for trial in following}) >= kind.OPENS_WITH_CANDIDATE_FROM:
+    earlier = [trial for trial in trials if trial.round < following[0].round]
+    if not any(map(succeeded, Sight(study, earlier).sighted)):
+        return baseline_of(study)
+    completing = following[0].round == 2 and hidden_by_screening(study, condition, trials)
+    setups = len({trial.setup for trial in following})
+    if setups >= OPTIMISERS[study.optimiser].OPENS_WITH_CANDIDATE_FROM and not completing:
         return min(following, key=lambda trial: trial.setup).levels
-    search = kind(study, condition, [trial for trial in trials if trial.round < following[0].round])
+    search = optimiser_for(study, condition, earlier)
     return search.completed(search.candidate())
 
 
@@ -144,7 +149,7 @@ def _change(before: Levels, after: Levels, baseline: Levels) -> str:
 
 
 def _ending(study: Study, trials: Sequence[Trial], verdict: Verdict) -> str:
-    at_bound = sum(trial.response == study.bound for trial in trials if succeeded(trial)) > 1
+    at_bound = sum(trial.response == study.bound for trial in Sight(study, trials).sighted if succeeded(trial)) > 1
     text = f"Trials have reached {study.response} {study.bound:g}, which cannot be bettered. " if at_bound else ""
     if verdict.candidate is None:
         return f"{text}There is no candidate to confirm."

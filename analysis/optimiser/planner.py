@@ -16,11 +16,12 @@ from factorbench.analysis.allowance import charged
 from factorbench.analysis.design.budget import MOST_PAIRS, Budget, allocate
 from factorbench.analysis.design.designs import baseline_of, choices, code_of, is_forbidden
 from factorbench.analysis.optimiser import safety
-from factorbench.analysis.optimiser.base import OPTIMISERS, Optimiser, Proposal
+from factorbench.analysis.optimiser.base import OPTIMISERS, Optimiser, Proposal, hidden_by_screening, optimiser_for
 from factorbench.analysis.optimiser.conclusion import conclude, confirmations, worth_more_pairs
 from factorbench.analysis.optimiser.confirmation import looks, pairs_needed
 from factorbench.analysis.optimiser.measurements import by_condition, holds, succeeded
 from factorbench.analysis.optimiser.narration import counted
+from factorbench.analysis.optimiser.sight import Sight
 from factorbench.analysis.study import Batch, Extension, Levels, Phase, Setup, Study, Trial
 from factorbench.analysis.verdict import Verdict
 from factorbench.errors import FactorbenchError
@@ -78,14 +79,14 @@ def plan_round(study: Study, budget: Budget, earlier: Sequence[Trial]) -> Plan |
     with _threads().limit(limits=1, user_api="blas"):
         conditions = budget.design.conditions()
         searches = [
-            OPTIMISERS[study.optimiser](study, condition, trials)
+            optimiser_for(study, condition, trials)
             for condition, trials in zip(conditions, by_condition(conditions, earlier), strict=True)
-            if any(map(succeeded, trials))
+            if any(map(succeeded, Sight(study, trials).sighted))
         ]
         if plan := _moving(study, budget, earlier, searches):
             return plan
-        candidates = (search.completed(search.candidate()) for search in searches)
-        return _confirming(study, budget, earlier, [each for each in candidates if not is_forbidden(study, each)])
+        candidates = [each for search in searches for each in _permitted(search, [Proposal(search.candidate())])]
+        return _confirming(study, budget, earlier, [candidate.levels for candidate in candidates])
 
 
 def still_open(study: Study, budget: Budget, plan: Plan, trials: Sequence[Trial]) -> Batch | None:
@@ -228,6 +229,13 @@ def _failure_rate(trials: Sequence[Trial]) -> float:
     return mendable.count(False) / max(len(mendable), 1)
 
 
+def _permitted(search: Optimiser, proposals: Sequence[Proposal]) -> list[Proposal]:
+    """With every factor's level, and without those that are excluded or known to be blind."""
+    sight = Sight(search.study, search.trials)
+    whole = (Proposal(search.completed(levels), why) for levels, why in proposals)
+    return [each for each in whole if sight.allows(each.levels) and not is_forbidden(search.study, each.levels)]
+
+
 def _moving(study: Study, budget: Budget, earlier: Sequence[Trial], searches: Sequence[Optimiser]) -> Plan | None:
     start = study.extensions[-1].round if study.extensions else 1
     rounds_left = budget.move_rounds + start - max(trial.round for trial in earlier)
@@ -250,10 +258,11 @@ def _moving(study: Study, budget: Budget, earlier: Sequence[Trial], searches: Se
     most = most - most % study.boards or most
     proposed = []
     for search in searches:
-        # The last round takes what would be too little for another.
-        asked = search.propose(count if most > count + 1 else most, most)
-        whole = (Proposal(search.completed(levels), why) for levels, why in asked)
-        proposed.append([each for each in whole if not is_forbidden(study, each.levels)][:most])
+        if earlier[-1].round == 1 and (hidden := hidden_by_screening(study, search.condition, search.trials)):
+            proposed.append([Proposal(levels, "so far only beside levels that see less") for levels in hidden[:most]])
+        else:
+            # The last round takes what would be too little for another.
+            proposed.append(_permitted(search, search.propose(count if most > count + 1 else most, most))[:most])
     others = [each for own in proposed for each in own[1:]]
     block = [own[0] for own in proposed if own]
     block += [others[row] for row in _random(study, earlier).permutation(len(others))]

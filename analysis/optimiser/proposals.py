@@ -6,7 +6,7 @@ from itertools import cycle, islice
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from factorbench.analysis.design.space import Floats, Points, Space
+from factorbench.analysis.design.space import Floats, Mask, Points, Space
 from factorbench.analysis.optimiser.estimates import Estimates
 
 _RANDOM = 200
@@ -40,7 +40,7 @@ Pick = tuple[Points, str]
 
 def spread(estimates: Estimates, count: int, rng: np.random.Generator) -> Points:
     """Lays each factor evenly over its whole range (a Latin hypercube): screening saw only two levels."""
-    space = estimates.space
+    space = estimates.space.without(_gaps(estimates, share=0))
     points = np.tile(estimates.best, (count, 1))
     for place in rng.permutation(len(space.axes)):
         strata = rng.permutation(np.linspace(0, 1, count))
@@ -89,7 +89,7 @@ def informative(
     estimates: Estimates, taken: Sequence[Points], count: int, rules: Sequence[str], rng: np.random.Generator
 ) -> Iterator[Pick]:
     """Picks by each rule in turn. Every pick counts as measured, so that the next one goes elsewhere."""
-    space, model, best = _halfway_to_failures(estimates), estimates.model, estimates.best
+    space, model, best = estimates.space.without(_gaps(estimates, share=0.5)), estimates.model, estimates.best
     bar = estimates.priced(best[None])[0]
     if np.isinf(bar):
         return
@@ -192,8 +192,8 @@ def _improvement(lead: Floats, variance: Floats) -> Floats:
     return np.asarray(np.sqrt(variance) * (z * ndtr(z) + np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)))
 
 
-def _halfway_to_failures(estimates: Estimates) -> Space:
-    """Bisects the gap between the last level that worked and an unsafe one. The model alone would hug the edge."""
+def _gaps(estimates: Estimates, share: float) -> list[dict[int, Mask]]:
+    """All but a share of each gap between the last level that worked and a forbidden one. The model would hug that."""
     regions = []
     for region in estimates.space.forbidden:
         (place, covered), *others = region.items()
@@ -201,5 +201,5 @@ def _halfway_to_failures(estimates: Estimates) -> Space:
             indexes = np.arange(len(covered))
             to_failure = np.abs(indexes[:, None] - indexes[covered]).min(axis=1)
             to_success = np.abs(indexes[:, None] - np.unique(estimates.points[:, place])).min(axis=1)
-            regions.append({place: to_failure < to_success})
-    return estimates.space.without(regions)
+            regions.append({place: share * to_failure < (1 - share) * to_success})
+    return regions

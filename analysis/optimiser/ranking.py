@@ -8,6 +8,7 @@ from statistics import fmean, variance
 from scipy import special
 
 from factorbench.analysis.effects.anova_table import figure, probability
+from factorbench.analysis.ranges import possible_mean
 from factorbench.analysis.study import BASELINE_CODE, Goal, Limit
 from factorbench.analysis.tables.trial_table import Measured
 from factorbench.text import aligned
@@ -66,6 +67,7 @@ def rank(
     min_gain: float = 0.0,
     limits: Sequence[Limit] = (),
     alpha: float = 0.05,
+    response: str = "",
 ) -> Ranking:
     groups: dict[Hashable, list[Measured]] = {}
     for setup in setups:
@@ -88,11 +90,9 @@ def rank(
         beats = gain is not None and gain > 0 and gain >= min_gain and not broken
         sure = beats and p is not None and p <= alpha
         first = group[0]
-        entries.append(
-            Entry(
-                first.code, first.levels, len(group), mean.value, _interval(mean, alpha), gain, p, sure, beats, broken
-            )
-        )
+        if interval := _interval(mean, alpha):
+            interval = possible_mean(response, interval, [setup.value for setup in group])
+        entries.append(Entry(first.code, first.levels, len(group), mean.value, interval, gain, p, sure, beats, broken))
     entries.sort(key=lambda e: (bool(e.broken_limits), -sign * e.mean, e.code != BASELINE_CODE, len(e.code), e.code))
     return Ranking(tuple(entries), reference.value if reference else None)
 

@@ -192,7 +192,7 @@ def _between_boards(left: Points, right: Points) -> Floats:
 
 def fit(space: Space, data: Data, favoured: Collection[int] = ()) -> Surrogate:
     """The curves of the axes in `favoured` are expected to be the larger ones."""
-    data = replace(data, values=_tamed(data.values)).pooled()
+    data = replace(data, values=_tamed(data)).pooled()
     sample = data.thinned(_MOST_TO_TUNE)
     sizes = np.array([_FAVOUR if place in favoured else 1.0 for place in range(len(space.axes))])
     sizes /= sizes.sum()
@@ -205,9 +205,13 @@ def fit(space: Space, data: Data, favoured: Collection[int] = ()) -> Surrogate:
     return _tune(space, data.thinned(_MOST_TO_FIT), sizes, model.warp, model.parameters, 3, learn=False)
 
 
-def _tamed(values: Floats) -> Floats:
-    """Pulls in values so far out that they would set the scale for all the others."""
+def _tamed(data: Data) -> Floats:
+    """Pulls in values so far out that they would set the scale for all the others, unless a replicate agrees."""
+    values, which = data.values, np.unique(data.points, axis=0, return_inverse=True)[1]
     low, high = np.quantile(values, [0.1, 0.9], method="nearest")
+    for treatment in np.flatnonzero(np.bincount(which) > 1):
+        own = np.sort(values[which == treatment])
+        low, high = min(low, own[len(own) // 2]), max(high, own[(len(own) - 1) // 2])
     return np.clip(values, low - 3 * (high - low), high + 3 * (high - low)) if high > low else values
 
 
@@ -242,6 +246,7 @@ def _tune(
     wild, level = np.zeros(len(data)), _LEVEL_VARIANCE + _between_boards(data.boards, data.boards)
     alike = data.boards[:, None] == data.boards
     within = values - alike @ values / alike.sum(axis=1)
+    disagreement = _disagreement(data.points, values)
     for step in range(steps + 1):
         means, deviations = _priors(sizes, max(float(within[wild == 0].var()), 1e-2) if not wild.all() else 1.0)
         coupling = np.exp(parameters[-5])
@@ -264,7 +269,7 @@ def _tune(
             parameters = parameters + _ascent(slopes, inverse, weights, (parameters - means) / deviations, deviations)
             parameters[-1] = max(parameters[-1], np.log(_SMALLEST_NOISE))
         if step < steps - 1:
-            wild = _wildness(inverse, weights, wild)
+            wild = _wildness(inverse, weights, wild) * (disagreement > _OUTLIER_Z**2 * np.exp(parameters[-1]))
     evidence = (
         -0.5 * (values @ weights + log_determinant + (((parameters - means) / deviations) ** 2).sum())
         + warp.log_slope(data.values)
@@ -281,6 +286,14 @@ def _ascent(slopes: Floats, inverse: Floats, weights: Floats, prior_z: Floats, d
     # The diagonal term damps the step where the data say little, since average information is then too small.
     information = 0.5 * pushed @ inverse @ pushed.T + np.diag(deviations**-2 + 0.25 * np.abs(gradient) + 0.1)
     return np.asarray(np.clip(np.linalg.solve(information, gradient), -1.5, 1.5))
+
+
+def _disagreement(points: Points, values: Floats) -> Floats:
+    """The squared distance within which most of a value's replicates lie. Infinite for one that has none."""
+    which = np.unique(points, axis=0, return_inverse=True)[1]
+    replicates = (which[:, None] == which) & ~np.eye(len(which), dtype=bool)
+    distances = np.sort(np.where(replicates, (values[:, None] - values) ** 2, np.inf), axis=1)
+    return np.asarray(distances[np.arange(len(which)), np.maximum(replicates.sum(axis=1) - 1, 0) // 2])
 
 
 def _wildness(inverse: Floats, weights: Floats, wild: Floats) -> Floats:

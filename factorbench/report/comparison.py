@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from factorbench.analysis.effects import sweep
+from factorbench.analysis.ranges import possible_change
 from factorbench.analysis.rate_search import Rate
 from factorbench.analysis.study import Levels
 from factorbench.analysis.verdict import Verdict
@@ -202,7 +203,8 @@ def _row(record: Record, contrast: _Contrast, alpha: float, tolerance: Tolerance
         lost = record.by_setup(contrast.second, f"{response}_upper")
         if len(lost) < len(theirs) or read(lost) != reading:
             reading = f"{_CANNOT_TELL}: B's searches left too wide a gap"
-    span = wording.interval(welch_interval(ours.tolist(), theirs.tolist(), alpha))
+    interval = welch_interval(ours.tolist(), theirs.tolist(), alpha)
+    span = wording.interval(possible_change(response, interval, [*ours, *theirs]))
     return Row(contrast.subject, first, second, number(difference), span, reading)
 
 

@@ -29,7 +29,7 @@ def screening(record: Record) -> Anova | None:
     observations = Observations.from_trials([trial for trial in record.trials if trial.round == 1])
     if np.any(np.abs(observations.response) > LARGEST_RESPONSE):
         raise FactorbenchError(f"a response above {LARGEST_RESPONSE:g} is too large to analyse. Use a larger unit.")
-    return analyse(observations, record.study.alpha) if len(observations.response) > 1 else None
+    return analyse(observations, record.study.alpha, record.study.response) if len(observations.response) > 1 else None
 
 
 def stories(record: Record) -> list[tuple[str, Sequence[str]]]:
