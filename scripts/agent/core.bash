@@ -67,6 +67,11 @@ await() { # SECONDS COMMAND...
 # Gives an outside program a deadline. Its status is then 124, or 137 if it had to be killed.
 bounded() { timeout -k 1 "$@"; } # SECONDS COMMAND...
 
+# A user's command may hold a secret. Anyone can read a process's arguments, and only its owner its environment.
+# shellcheck disable=SC2016  # It is for sh to expand.
+run_command='eval "unset FACTORBENCH_COMMAND; $FACTORBENCH_COMMAND"'
+shell_command() { FACTORBENCH_COMMAND=$1 exec sh -c "$run_command"; } # TEXT
+
 # Runs a command and reports on it under KEY.
 run() { # KEY COMMAND...
     local key=$1 output

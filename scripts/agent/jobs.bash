@@ -59,11 +59,15 @@ group_is_gone() { ! kill -0 -- "-$1" 2>/dev/null; }
 
 # Ends what a user's command started outside its process group, known by the mark in its environment.
 end_strays() { # FOLDER
-    local file
-    while read -r file; do
-        file=${file#/proc/}
-        kill -KILL "${file%/environ}"
-    done < <(grep -lszxF -- "FACTORBENCH_JOB=$1" /proc/[0-9]*/environ)
+    local file found=1 passes=20
+    # One may start another between the look and the kill.
+    while ((found && passes--)); do
+        found=0
+        while read -r file; do
+            file=${file#/proc/} found=1
+            kill -KILL "${file%/environ}"
+        done < <(grep -lszxF -- "FACTORBENCH_JOB=$1" /proc/[0-9]*/environ)
+    done
 }
 
 # Ends a command that would fill the disk with its output. A file's offset can be read with no new process.
@@ -124,19 +128,30 @@ supervise() { # FOLDER DEADLINE FLAGS COMMAND...
     : >"$folder/ended"
 }
 
-# The COMMAND of a job that is a program.
+# The COMMAND of a job that is a program. Neither its variables nor a shell's text become any process's arguments.
 program() { # USER CWD [NAME=VALUE...] PROGRAM ARGUMENT...
-    local user=$1 home group
+    local user=$1 home group as_user=()
     cd -- "${2:-/}" || exit 126
     shift 2
     umask "$user_umask"
     if [[ $user_locale ]]; then LC_ALL=$user_locale; else unset LC_ALL; fi
     exec {nap_fd}<&-
-    [[ $user ]] || exec env -- "$@"
-    IFS=: read -r _ _ _ group _ home _ < <(getent passwd "$user")
-    # Unlike su and runuser, chroot changes the user with no process in between.
-    exec chroot --userspec="$user:$group" --groups="$(id -G "$user" | tr ' ' ,)" --skip-chdir / \
-        env -- HOME="$home" USER="$user" LOGNAME="$user" "$@"
+    if [[ $user ]]; then
+        IFS=: read -r _ _ _ group _ home _ < <(getent passwd "$user")
+        # Unlike su and runuser, chroot changes the user with no process in between.
+        as_user=("$(command -v chroot)" --userspec="$user:$group" --groups="$(id -G "$user" | tr ' ' ,)" --skip-chdir /)
+        export HOME=$home USER=$user LOGNAME=$user
+    fi
+    while [[ $1 =~ ^[A-Za-z_][A-Za-z0-9_]*= ]]; do
+        export "${1?}"
+        shift
+    done
+    # shellcheck disable=SC2199  # One word each.
+    if (($# >= 3)) && [[ ${@: -3:1} == sh && ${@: -2:1} == -c ]]; then
+        export FACTORBENCH_COMMAND=${!#}
+        set -- "${@:1:$#-1}" "$run_command"
+    fi
+    exec "${as_user[@]}" /usr/bin/env -- "$@"
 }
 
 after() { # SECONDS COMMAND...

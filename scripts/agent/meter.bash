@@ -8,7 +8,7 @@ poll_meter() { # FOLDER SECONDS COMMAND
     while :; do
         while read -r line || [[ $line ]]; do
             echo "$(date +%s.%N) ${line:0:4096}"
-        done < <(sh -c "$3" </dev/null 2>"$1/stderr.new")
+        done < <(shell_command "$3" </dev/null 2>"$1/stderr.new")
         mv -f -- "$1/stderr.new" "$1/stderr"
         nap "$2"
     done >"$1/readings"
