@@ -18,7 +18,7 @@ FOR_sniffers := iperf3 python3-dpkt python3-scapy tshark
 FOR_softflowd := softflowd
 FOR_suricata := suricata
 FOR_LINT := git shellcheck
-FOR_TESTS := $(FOR_alerts) $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf netcat-openbsd sudo sysstat
+FOR_TESTS := $(FOR_alerts) $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf netcat-openbsd nginx-light sudo sysstat systemd
 
 # The lab's search index, which Debian lacks. The folder is factorbench.lab.search_index.PREFIX.
 OPENSEARCH := /var/cache/factorbench/opensearch/bin/opensearch

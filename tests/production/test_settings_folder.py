@@ -71,7 +71,7 @@ def test_suricata_takes_debians_file_with_the_diff(tmp_path):
         ),
         ("\ufeffb: é\n#a: 1\nc: 1", "a", "\ufeffb: é\n#a: 1\na: 2\nc: 1"),
         ("b: |\n  text\n", "a", "b: |\n  text\na: 2\n"),
-        ("b: 1", "af-packet.0.threads", 'b: 1\naf-packet: [{interface: "eth1", threads: 2}]'),
+        ("b: 1", "af-packet.0.threads", "b: 1\naf-packet:\n  - interface: eth1\n    threads: 2"),
         (
             "af-packet:\n- interface: eth0\n  #threads: 1\n- interface: eth1\n",
             "af-packet.0.threads",
