@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
-from math import ceil, floor
 from pathlib import Path
 from statistics import fmean
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from factorbench.analysis import anova
 from factorbench.analysis.design import designs
-from factorbench.analysis.design.space import Points
+from factorbench.analysis.design.space import Points, nearest_level
 from factorbench.analysis.effects.anova_table import figure
 from factorbench.analysis.optimiser import bound, edges, least_change, proposals
 from factorbench.analysis.optimiser.base import Optimiser, Proposal
@@ -163,10 +162,7 @@ def _multiplied(factor: Factor, level: Level, ratio: float) -> Level:
     if factor.span is None or factor.condition or level == factor.levels[0]:
         return level
     moved = float(level) * ratio if abs(float(level)) >= abs(float(factor.levels[0])) else float(level) / ratio
-    low, high = factor.span
-    return (
-        min(max(round(moved), ceil(low)), floor(high)) if isinstance(level, int) else float(np.clip(moved, low, high))
-    )
+    return nearest_level(factor, moved)
 
 
 class _RankOrNext(Script):

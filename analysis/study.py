@@ -34,6 +34,8 @@ class Factor:
     span: tuple[float, float] | None = None
     """The range that later rounds may move it in. Integers stay integers. None keeps it to `levels`."""
     condition: bool = False
+    step: float | None = None
+    """What every level that is moved to must be a multiple of."""
 
 
 @dataclass(frozen=True)

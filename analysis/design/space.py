@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
-from math import floor, log10
+from math import ceil, floor, log2, log10
 from typing import Literal, Self
 
 import numpy as np
@@ -50,6 +51,21 @@ def is_excluded(factor: Factor, level: Level, named: Level) -> bool:
     return reaches(level, named, reach_of(factor, named))
 
 
+def nearest_level(factor: Factor, value: float) -> Level:
+    """The nearest that the factor may be moved to: within its range, on its step, and whole if its levels are."""
+    assert factor.span is not None
+    whole = all(isinstance(level, int) for level in factor.levels)
+    if not (factor.step or whole):
+        return float(min(max(value, factor.span[0]), factor.span[1]))
+    # As decimals, so that three steps of 0.1 are 0.3.
+    step, low, high = (Fraction(str(number)) for number in (factor.step or 1, *factor.span))
+    fewest, most = ceil(low / step), floor(high / step)
+    if fewest > most:
+        return factor.levels[0]
+    level = step * min(max(round(value / step), fewest), most)
+    return int(level) if whole and level.denominator == 1 else float(level)
+
+
 @dataclass(frozen=True)
 class Axis:
     factor: Factor
@@ -66,11 +82,9 @@ class Axis:
         whole = all(isinstance(level, int) for level in factor.levels)
         scale = _Scale.of(ends, listed, whole)
         grid = scale.grid()
-        rounded = [_round(value, step) for value, step in zip(grid, np.gradient(grid), strict=True)][1:-1]
-        inside = [round(value) if whole else float(value) for value in (*factor.span, *rounded)]
-        if whole:
-            inside += [int(np.ceil(factor.span[0])), floor(factor.span[1])]
-        levels = {*factor.levels} | {value for value in inside if factor.span[0] <= value <= factor.span[1]}
+        rounding = _round_in_binary if whole and _is_binary(factor) else _round
+        rounded = [rounding(value, gap) for value, gap in zip(grid, np.gradient(grid), strict=True)][1:-1]
+        levels = {*factor.levels} | {nearest_level(factor, value) for value in (*factor.span, *rounded)}
         ordered = tuple(sorted(levels, key=float))
         return cls(factor, ordered, scale.position(np.array(ordered, dtype=float)))
 
@@ -131,9 +145,22 @@ class _Scale:
         return np.asarray(np.interp(np.linspace(0, 1, _GRID_STEPS + 1), self.position(fine), fine))
 
 
-def _round(value: float, step: float) -> float:
+def _round(value: float, gap: float) -> float:
     """To the fewest digits that keep neighbours on the grid apart."""
-    return round(float(value), -floor(log10(step / 2)))
+    return round(float(value), -floor(log10(gap / 2)))
+
+
+def _is_binary(factor: Factor) -> bool:
+    """Whether its levels look like sizes of pages or rings. Programs often refuse those unless they are aligned."""
+    return all(int(level) % 16 == 0 and (int(level) % 100 or not level) for level in factor.levels)
+
+
+def _round_in_binary(value: float, gap: float) -> float:
+    """To the number within half a gap of the grid that is a multiple of the largest power of two."""
+    unit = 2.0 ** ceil(log2(gap))
+    if abs(unit * round(value / unit) - value) > gap / 2:
+        unit /= 2
+    return unit * round(value / unit)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ def _design(study: Study, design: Design) -> Iterator[str]:
     for factor in study.factors:
         note = "  (a condition)" if factor.condition else ""
         if factor.span and not factor.condition and study.max_rounds != 1:
-            note = f"  (then anywhere from {factor.span[0]:.10g} to {factor.span[1]:.10g})"
+            where = f"any multiple of {factor.step:.10g}" if factor.step else "anywhere"
+            note = f"  (then {where} from {factor.span[0]:.10g} to {factor.span[1]:.10g})"
         yield f"  {factor.letter}  {factor.name:<{width}}  {', '.join(map(as_text, factor.levels))}{note}"
     if design.excluded:
         yield f"design.exclude takes out {counted(design.excluded, 'treatment')}, so the design is not balanced."

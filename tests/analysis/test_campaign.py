@@ -88,7 +88,7 @@ def test_a_level_that_keeps_failing_is_unsafe_and_not_climbed_past():
     verdict, trials = drive(study(KNOB, KNOB, max_trials=100), measure, reason="out of memory")
     (unsafe,) = verdict.unsafe
     assert (unsafe.reach, unsafe.reason) == ({"a": "above"}, "out of memory")
-    assert 3500 < verdict.best["a"] <= 5000 < unsafe.levels["a"]
+    assert 3000 < verdict.best["a"] <= 5000 < unsafe.levels["a"]
     first_failures = min(trial.levels["a"] for trial in trials if trial.round == 2 and trial.response is None)
     assert all(trial.levels["a"] < first_failures for trial in trials if trial.round > 2)
 
