@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
+from factorbench.analysis.bit_rate import both_ways, in_mbps
 from factorbench.analysis.safe_rate import SAFE_CHANCE, TELLING_CHANCE, rate_held
 
 VALIDATION_FACTOR = 3
@@ -58,6 +59,8 @@ class Outcome:
     """Processed packets, those of the backlog included, per second of traffic."""
     drain_s: float | None = None
     """How long the workload stayed busy after the last packet."""
+    frame_bytes: float | None = None
+    """The mean length of the frames that were sent."""
 
 
 @dataclass(frozen=True)
@@ -76,13 +79,16 @@ class Rate:
     """The rate to plan on: at least 19 of 20 fresh trials hold it. None where no rate was held."""
     settled: bool = True
     """False when the trials ran out first."""
+    frame_bytes: float | None = None
+    """The mean length of a frame, which turns these rates into bits."""
 
     @property
     def bounds(self) -> tuple[float | None, float | None, float | None]:
         return self.lower_pps, self.upper_pps, self.safe_pps
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        bits = (in_mbps(pps, self.frame_bytes) for pps in self.bounds)
+        return asdict(self) | dict(zip(("lower_mbps", "upper_mbps", "safe_mbps"), bits, strict=True))
 
 
 def holds(search: Search, outcome: Outcome) -> bool:
@@ -117,9 +123,17 @@ def next_probe(search: Search, outcomes: Sequence[Outcome]) -> Probe | Rate:
     # A repeat that loses packets must not open the bounds again.
     for bounded in range(0 if search.repeats else len(outcomes), len(outcomes) + 1):
         if isinstance(step := _next_bound(search, outcomes[:bounded]), Rate):
+            step = replace(step, frame_bytes=_frame_bytes(outcomes[:bounded]))
             step = _with_safe_rate(search, step, outcomes) if step.lower_pps else step
             break
     return replace(step, pps=round(step.pps)) if search.whole and isinstance(step, Probe) else step
+
+
+def _frame_bytes(outcomes: Sequence[Outcome]) -> float | None:
+    """Of the trial that sent most: a short one may have covered only the start of a capture."""
+    measured = [outcome for outcome in outcomes if outcome.frame_bytes]
+    most = max(measured, key=lambda outcome: (outcome.offered_pps or outcome.pps) * outcome.seconds, default=None)
+    return most.frame_bytes if most else None
 
 
 def _with_safe_rate(search: Search, rate: Rate, outcomes: Sequence[Outcome]) -> Probe | Rate:
@@ -230,8 +244,9 @@ def _closing(search: Search, bracket: _Bracket, wanted: Probe, last: bool) -> Pr
 
 def _failed(outcomes: Sequence[Outcome]) -> Rate:
     failures = [outcome for outcome in outcomes if outcome.loss_pct is None]
+    last = both_ways(failures[-1].pps, _frame_bytes(outcomes))
     explanation = (
-        f"No rate: {len(failures)} of {len(outcomes)} trials failed, the last at {failures[-1].pps:,.0f} pps. "
+        f"No rate: {len(failures)} of {len(outcomes)} trials failed, the last at {last}. "
         "If the load is what breaks them, lower rate_search.max_pps."
     )
     return Rate(None, None, "device", False, len(outcomes), explanation, settled=False)
@@ -239,23 +254,26 @@ def _failed(outcomes: Sequence[Outcome]) -> Rate:
 
 def _answer(search: Search, outcomes: Sequence[Outcome], bracket: _Bracket, finished: bool) -> Rate:
     lower, upper, trials = bracket.lower, bracket.upper, len(outcomes)
+    frame = _frame_bytes(outcomes)
     if lower is None:
         assert upper, "a reading is either held or not"
         if upper.pps > search.min_pps:
             explanation = f"No rate: the {trials} trials ran out before one was held. Raise rate_search.max_trials."
             return Rate(None, upper.pps, "device", False, trials, explanation, settled=False)
-        explanation = f"No rate is held: even at {upper.pps:,.0f} pps {symptom(search, upper.outcome)}."
+        explanation = f"No rate is held: even at {both_ways(upper.pps, frame)} {symptom(search, upper.outcome)}."
         return Rate(0.0, upper.pps, "device", False, trials, explanation)
     offered = lower.outcome.offered_pps or lower.pps
     pps = offered if offered < 0.99 * lower.pps else lower.pps
     allowance = f"at most {search.loss_pct:g}% loss" if search.loss_pct else "no loss"
-    held = f"{pps:,.0f} pps with {allowance} for {lower.outcome.seconds:g} s"
+    held = f"{both_ways(pps, frame)} with {allowance} for {lower.outcome.seconds:g} s"
     limit: Literal["device", "generator", "line"]
     if upper:
-        limit, explanation = "device", f"Holds {held}; at {upper.pps:,.0f} pps {symptom(search, upper.outcome)}."
+        limit = "device"
+        explanation = f"Holds {held}; at {both_ways(upper.pps, frame)} {symptom(search, upper.outcome)}."
     elif lower.pps < search.max_pps:
         limit = "generator"
-        explanation = f"Holds at least {held}: asked for {search.max_pps:,.0f} pps, the generator could send no more."
+        asked = both_ways(search.max_pps, frame)
+        explanation = f"Holds at least {held}: asked for {asked}, the generator could send no more."
     else:
         limit, explanation = "line", f"Holds at least {held}: that is the line's limit, or rate_search.max_pps."
     if not finished:

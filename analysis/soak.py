@@ -1,14 +1,15 @@
 """Whether a long run kept what the short trials promised and, if not, when and why it gave way."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Literal
 
 from scipy import special
 
-from factorbench.analysis.study import Goal
+from factorbench.analysis.study import Goal, Limit
 
 Cause = Literal["backlog", "heat", "memory", "disk", "unknown"]
 Slice = Mapping[str, float]
@@ -20,6 +21,33 @@ _LEAST_SHARE = 0.05
 _SLOWER_CLOCK = 0.9
 _LOW_MEMORY_PCT = 5
 _IOWAIT_PCT = 15
+_LEVEL = re.compile(
+    r"_(pct|pps|mbps|rps|mean|max|min|ms|us)$|_per_|latency|delay|peak_|mem_|memory|_rss|temp_"
+    r"|^(throttled|undervoltage|drain_s|load_s|backlog_packets)$"
+)
+_TOTALS = frozenset(
+    {"sent", "processed", "delivered", "received", "rx_packets", "unaccounted", "merged", "unhandled"}
+    | {"kernel_drops", "nic_drops", "retransmits", "router_packets", "router_drops", "router_drops_ideal"}
+    | {"alerts", "alerts_sent", "alerts_indexed", "missed_alerts", "flows", "flows_evicted", "flowless_packets"}
+    | {"cycles", "pid_cpu_s", "energy_j"}
+)
+"""The built-in metrics that grow in step with a trial's length."""
+_GROWN = 1.5
+_LIMIT_CAUSES: dict[Cause, re.Pattern[str]] = {
+    "heat": re.compile("temp_|throttled"),
+    "memory": re.compile("mem_|memory|_rss"),
+    "backlog": re.compile("loss_pct|kernel_drops|backlog|drain_s"),
+}
+
+
+def is_level(metric: str) -> bool:
+    """Whether it is known not to grow with a trial's length. A user's own metric says so by its name."""
+    return not _is_total(metric) and bool(_LEVEL.search(metric))
+
+
+def may_have_grown(metric: str, short: float, long: float) -> bool:
+    """Whether the soak's larger value may only be that of a total."""
+    return not is_level(metric) and 0 < _GROWN * short < long
 
 
 @dataclass(frozen=True)
@@ -50,16 +78,70 @@ class GaveWay:
     detail: str
 
 
+@dataclass(frozen=True)
+class Limits:
+    """The user's limits, which are those of one short trial, as they bear on a longer one."""
+
+    limits: Sequence[Limit] = ()
+    usual: Mapping[str, float] = field(default_factory=dict)
+    """The short trials' mean of each metric."""
+    stretch: float = 1
+    """How many times as long as a short trial the long one is."""
+
+    def broken(self, metrics: Mapping[str, float], at_s: float | None = None) -> GaveWay | None:
+        for limit in self.limits:
+            if limit.metric in metrics and (breach := self._breach(limit, metrics[limit.metric])):
+                causes = (cause for cause, names in _LIMIT_CAUSES.items() if names.search(limit.metric))
+                return GaveWay(at_s, next(causes, "unknown"), f"It broke a limit: {breach}.")
+        return None
+
+    def doubt(self, metrics: Mapping[str, float]) -> str:
+        """Why a limit that is not known to be broken is not known to be kept either."""
+        for limit in self.limits:
+            name = limit.metric
+            if name not in metrics:
+                if name in self.usual:
+                    return f"it gave no number for {name}, which has a limit"
+            elif not _is_total(name) and (breach := limit.breach([metrics[name]])):
+                return (
+                    f"{breach}, but may be a total that grows with the length. "
+                    "End its name in _total if it is, and in _max or _mean if not"
+                )
+        return ""
+
+    def _breach(self, limit: Limit, value: float) -> str | None:
+        name, breach = limit.metric, limit.breach([value])
+        if self.stretch == 1 or is_level(name):
+            return breach
+        share = value / self.stretch
+        # The lengths are not exact, so a total that just meets its limit in each trial must not seem to pass it.
+        is_clear = all(limit.breach([share * (1 + slack)]) for slack in (-_LEAST_SHARE, _LEAST_SHARE))
+        if _is_total(name):
+            return f"in the length of one trial, {limit.breach([share])}" if is_clear else None
+        usual = self.usual.get(name, 0)
+        grew_like_a_total = share >= usual / 2 and (not usual or may_have_grown(name, usual, value))
+        return None if grew_like_a_total and not is_clear else breach
+
+
+def _is_total(metric: str) -> bool:
+    return metric in _TOTALS or metric.endswith("_total")
+
+
 def _mean(slices: Sequence[Slice], column: str) -> float | None:
     values = [each[column] for each in slices if column in each]
     return fmean(values) if values else None
 
 
+def last_quarter(slices: Sequence[Slice], column: str) -> float | None:
+    """A good mean can hide a collapse near the end, which is what the sensor would go on with."""
+    known = [each for each in slices if column in each]
+    return _mean(known[-max(3, len(known) // 4) :], column)
+
+
 def judge(promise: Promise, score: float, slices: Sequence[Slice], column: str) -> GaveWay | None:
     """None if it held. `column` is what the slices call the promised metric."""
     known = [each for each in slices if column in each]
-    # A good mean can hide a collapse near the end, which is what the sensor would go on with.
-    ending = _mean(known[-max(3, len(known) // 4) :], column)
+    ending = last_quarter(known, column)
     if not (promise.is_broken_by(score) or (ending is not None and promise.is_broken_by(ending))):
         return None
     bad = [promise.is_broken_by(each[column]) for each in known]

@@ -40,9 +40,10 @@ def _invocation(folder: "HostFolder", options: dict[str, Any], *files: Path, **v
 @click.option("--persist", is_flag=True, help="Also have each boot set them.")
 @click.option("--undo", is_flag=True, help="Put back what was there before any apply, and remove what --persist wrote.")
 @click.option("--check", is_flag=True, help="Show what would change, and change nothing.")
+@click.option("--force", is_flag=True, help="Also apply a verdict whose soak gave way.")
 @_condition_option
 @device_options
-def apply(host_folder: Path, persist: bool, undo: bool, condition: int, **options: Any) -> None:
+def apply(host_folder: Path, persist: bool, undo: bool, force: bool, condition: int, **options: Any) -> None:
     """Give a sensor the settings of its verdict, or take them back.
 
     HOST_FOLDER is that sensor's folder in a run. With -l the settings go to those sensors instead.
@@ -68,7 +69,15 @@ def apply(host_folder: Path, persist: bool, undo: bool, condition: int, **option
         )
     listed = None if undo else _options(folder, condition)
     variables = {"apply_persist": persist, "apply_undo": undo, "factorbench_workload": listed}
+    variables |= {"apply_force": force, "factorbench_gave_way": not undo and _gave_way(folder, condition)}
     play_and_exit("apply", _invocation(folder, options, *filter(Path.is_file, [settings]), **variables))
+
+
+def _gave_way(folder: "HostFolder", condition: int) -> bool:
+    """From the verdict itself, since the settings of an earlier release do not say. The first condition is soaked."""
+    from factorbench.results.store import read_json
+
+    return condition == 1 and (read_json(folder.verdict_file).get("sustained") or {}).get("held") is False
 
 
 def _options(folder: "HostFolder", condition: int) -> dict[str, Any] | None:

@@ -1,12 +1,14 @@
 """How far a result reaches: the load that it was measured under, whether a buffer carried it, and the soak."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
+from factorbench.analysis.bit_rate import both_ways, frame_bytes, in_mbps, mbps_text
 from factorbench.analysis.study import Levels
 from factorbench.analysis.verdict import Verdict
 from factorbench.report import wording
 from factorbench.report.wording import number, sentence
 from factorbench.results.record import Record
+from factorbench.traffic.base import Traffic
 
 MENDS = {
     "backlog": "lower the load, or look for levels that cost less per packet. A larger buffer only delays the loss.",
@@ -39,22 +41,33 @@ def load(record: Record, levels: Sequence[Levels]) -> str:
     if experiment.response_is_searched:
         lengths = _span(experiment.search_options.trial_s(traffic) for traffic, _ in asked)
         return f"Measured on {record.name} by rate searches, in trials of {lengths} s."
-    pps = _span(traffic.pps or round(means.get("offered_pps", 0)) for traffic, means in asked)
-    mbps = _span(getattr(traffic, "mbps", None) for traffic, _ in asked)
-    rate = f"at {pps} pps" if pps else f"at {mbps} Mbit/s" if mbps else f"under {experiment.traffic.type}"
+    pps = _span(_pps(traffic, means) for traffic, means in asked)
+    mbps = _span((_mbps(traffic, means) for traffic, means in asked), mbps_text)
+    if pps and mbps:
+        rate = f"at {pps} pps ({mbps} Mbit/s)"
+    else:
+        rate = f"at {pps} pps" if pps else f"at {mbps} Mbit/s" if mbps else f"under {experiment.traffic.type}"
     lengths = _span(traffic.seconds or _seconds(means) for traffic, means in asked)
     if experiment.response_is_rule_count:
         lengths = _span(experiment.search_options.trial_s(traffic) for traffic, _ in asked)
     return f"Measured on {record.name} {rate}{f', in trials of {lengths} s' * bool(lengths)}."
 
 
+def _pps(traffic: Traffic, means: dict[str, float]) -> float:
+    return traffic.pps or round(means.get("offered_pps", 0))
+
+
+def _mbps(traffic: Traffic, means: dict[str, float]) -> float | None:
+    return getattr(traffic, "mbps", None) or in_mbps(_pps(traffic, means), frame_bytes(means))
+
+
 def _seconds(means: dict[str, float]) -> float | None:
     return float(f"{means.get('sent', 0) / means['offered_pps']:.3g}") if means.get("offered_pps") else None
 
 
-def _span(values: Iterable[float | None]) -> str:
+def _span(values: Iterable[float | None], text: Callable[[float], str] = "{:,.10g}".format) -> str:
     known = sorted(filter(None, values))
-    return " to ".join(f"{value:,.10g}" for value in dict.fromkeys(known[:1] + known[-1:]))
+    return " to ".join(dict.fromkeys(map(text, known[:1] + known[-1:])))
 
 
 def backlog(record: Record, verdict: Verdict) -> list[str]:
@@ -85,7 +98,7 @@ def soak(record: Record) -> list[str]:
     """One sentence or a few, as one text. None where there was no soak."""
     if (own := record.soak) is None:
         return []
-    length = f"{own.seconds:,.10g} s" + (f" at {own.pps:,.0f} pps" if own.pps else "")
+    length = f"{own.seconds:,.10g} s" + (f" at {both_ways(own.pps, own.frame_bytes)}" if own.pps else "")
     if own.held is None:
         return [f"The soak of {length} could not be made, so only short trials back this: {sentence(own.reason)}"]
     promised = f", where the short trials promised {number(own.promised)}" * (own.promised is not None)

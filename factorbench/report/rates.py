@@ -1,5 +1,6 @@
 """The loss-free rates of the baseline and the winner, in words."""
 
+from factorbench.analysis.bit_rate import both_ways, in_mbps, mbps_text
 from factorbench.analysis.rate_search import Rate
 from factorbench.analysis.study import Levels
 from factorbench.report import wording
@@ -8,16 +9,23 @@ from factorbench.results.record import Record
 
 def bounds(rate: Rate) -> str:
     if rate.lower_pps is None:
-        return "not found" if rate.upper_pps is None else f"under {rate.upper_pps:,.0f} pps"
+        return "not found" if rate.upper_pps is None else f"under {both_ways(rate.upper_pps, rate.frame_bytes)}"
     if rate.upper_pps is None:
-        text = f"at least {rate.lower_pps:,.0f} pps"
+        text = f"at least {both_ways(rate.lower_pps, rate.frame_bytes)}"
     else:
         text = f"{rate.lower_pps:,.0f} to {rate.upper_pps:,.0f} pps"
+        if rate.frame_bytes:
+            low, high = (mbps_text(in_mbps(pps, rate.frame_bytes) or 0) for pps in (rate.lower_pps, rate.upper_pps))
+            text += f" ({low} to {high} Mbit/s)"
     return text if rate.validated or not rate.lower_pps else f"{text} (not validated)"
 
 
 def to_plan_on(rate: Rate) -> str:
-    return bounds(rate) if rate.safe_pps is None else f"{rate.safe_pps:,.0f} pps (measured: {bounds(rate)})"
+    if rate.safe_pps is None:
+        return bounds(rate)
+    mbps = in_mbps(rate.safe_pps, rate.frame_bytes)
+    bits = f" or {mbps_text(mbps)} Mbit/s" if mbps else ""
+    return f"{rate.safe_pps:,.0f} pps{bits} (measured: {bounds(rate)})"
 
 
 def under(record: Record, condition: Levels) -> dict[str, Rate]:

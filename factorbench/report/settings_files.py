@@ -114,8 +114,11 @@ def settings_files(record: Record, verdict: Verdict, place: int) -> dict[str, st
     heading = _comment(f"factorbench, experiment {record.experiment.experiment} on {record.name}{where}: {what}.")
     interface, mac = (str(record.facts.get(fact) or "") for fact in ("interface", "mac"))
     copies = _template_copies(record, record.folder.path / folder_name(place))
+    variables: dict[str, Any] = {"factorbench_settings": _UnsafeList(_with_kept_templates(on_device, copies))}
+    if place == 0 and record.soak and record.soak.held is False:
+        variables["factorbench_gave_way"] = True
     bodies = {
-        VARIABLES: _yaml({"factorbench_settings": _UnsafeList(_with_kept_templates(on_device, copies))}),
+        VARIABLES: _yaml(variables),
         SYSCTL: "".join(_sysctl_lines(on_device, verdict)),
         TUNED: tuned_profile.profile(_settings(on_device), interface, mac),
     }

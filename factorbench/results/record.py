@@ -64,6 +64,7 @@ class Soak:
     detail: str
     pps: float | None = None
     """Its rate, where that was searched for."""
+    frame_bytes: float | None = None
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> Self:
@@ -72,6 +73,7 @@ class Soak:
             *(entry["seconds"], entry["score"], entry["held"], entry.get("promised"), entry.get("metric") or "score"),
             *(entry.get("reason") or "", way.get("at_s"), way.get("cause") or "unknown", way.get("detail") or ""),
             entry.get("pps"),
+            entry.get("frame_bytes"),
         )
 
 

@@ -97,25 +97,14 @@ def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial], soaking
     if unfinished:
         return [search(_unplanned(levels), label) for label, levels in unfinished.items()]
     document = verdict.to_json() | {"virtual": sensor.host.virtual, "rates": [], search.KEY: answers, "sustained": None}
-    safe = None
-    if sensor.experiment.each_trial_is_a_search:
-        safe = next((each[search.METRICS[2]] for each in answers if each["of"] == "winner"), None)
-        safe = safe or _rate(run, verdict, trials)
-    pps, rules = (None, int(safe)) if safe and sensor.experiment.searches_rules else (safe, None)
-    if not sensor.experiment.soak or verdict.score is None or safe == 0:
+    if not sensor.experiment.soak or verdict.score is None:
         write_json(sensor.folder.verdict_file, document)
     # A soak writes the verdict itself, so that nobody acts on one whose soak is still to come.
     elif not sensor.folder.verdict_file.exists():
-        levels = {**verdict.best, **verdict.condition}
-        promise = soak.promise_of(sensor, levels, verdict.score, trials)
-        return [replace(soak.planned(run, _unplanned(levels), promise, pps, document), rules=rules)] if soaking else []
+        if not soaking:
+            return []
+        if planned := soak.planned(run, _unplanned({**verdict.best, **verdict.condition}), document, trials):
+            planned.announce(run)
+            return [planned]
     run.progress.done = True
     return []
-
-
-def _rate(run: SensorRun, verdict: Verdict, trials: Sequence[Trial]) -> float | None:
-    """What the searches found at the advised levels. A score per watt or per dollar is not that."""
-    response, levels = run.sensor.experiment.response, {**verdict.best, **verdict.condition}
-    if not response.per:
-        return verdict.score
-    return min((t.metrics[response.metric] for t in trials if t.response is not None and t.levels == levels), default=0)

@@ -15,6 +15,8 @@ options:
   workload: {type: dict, description: "The workload's advised options, which are only listed."}
   persist: {type: bool, description: "Also have each boot set them."}
   undo: {type: bool, description: "Put back what was there before any apply."}
+  gave_way: {type: bool, description: "The settings are of a verdict whose soak gave way, and are refused."}
+  force: {type: bool, description: "Apply them all the same."}
   task: {type: dict, description: "Only act on a reading of this entry of the returned C(tasks)."}
   current: {type: raw, description: "That reading."}
   then: {type: str, description: "C(save), C(compare) or C(forget)."}
@@ -37,6 +39,11 @@ class ActionModule(Step):
             raise FactorbenchError("apply_persist and apply_undo exclude each other. Give one.")
         if not given.get("undo") and given.get("settings") is None:
             raise FactorbenchError("There are no factorbench_settings. Add -e @HOST_FOLDER/settings/vars.yml.")
+        if given.get("gave_way") and not (given.get("undo") or given.get("force")):
+            raise FactorbenchError(
+                "This verdict was not sustained: its advice gave way in the soak, as final.log tells. Nothing was "
+                "changed. To apply it all the same, add --force, or -e apply_force=true to the playbook."
+            )
         persist = bool(given.get("persist"))
         result = sensor.undo() if given.get("undo") else sensor.apply(given.get("workload"), persist=persist)
         return result | {"ansible_facts": restoring.user_variables(definition) if result["tasks"] else {}}

@@ -159,3 +159,10 @@ def test_whatever_the_trials_say_it_ends_in_bounds_that_they_support(data, max_t
         support = [o for o in outcomes if o.offered_pps >= rate.lower_pps and o.loss_pct == 0 and not o.drain_s]
         assert any(o.seconds >= (6 if rate.validated else 2) for o in support)
         assert rate.lower_pps < rate.upper_pps if rate.limit == "device" else rate.upper_pps is None
+
+
+def test_rates_are_also_given_in_bits():
+    rate, _ = run(Device(2e6), spoil=lambda _, outcome: replace(outcome, frame_bytes=125))
+    assert (rate.to_json()["safe_pps"], rate.to_json()["safe_mbps"]) == (1_000_000, 1000)
+    assert "1,000,000 pps (1,000 Mbit/s)" in rate.explanation
+    assert run(Device(2e6))[0].to_json()["safe_mbps"] is None

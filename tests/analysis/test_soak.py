@@ -4,7 +4,8 @@ from statistics import fmean
 
 import pytest
 
-from factorbench.analysis.soak import Promise, judge
+from factorbench.analysis.soak import Limits, Promise, judge
+from factorbench.analysis.study import Limit
 
 PROMISE = Promise("sustained_loss_pct", "minimize", 1, [0, 1, 2, 1, 1], 1)
 CALM = {"loss_pct": 1, "temp_c": 60, "cpu_mhz": 1800, "mem_available_pct": 50, "iowait_pct": 1, "throttled": 0}
@@ -47,3 +48,45 @@ def test_a_response_to_maximise_gives_way_downwards():
     promise = Promise("score", "maximize", 100, [99, 100, 101])
     assert promise.is_broken_by(80)
     assert not promise.is_broken_by(120)
+
+
+def outcome(limit, usual, value, stretch=10):
+    limits = Limits([limit], {limit.metric: usual}, stretch)
+    metrics = {} if value is None else {limit.metric: value}
+    return "broken" if limits.broken(metrics) else "unknown" if limits.doubt(metrics) else "kept"
+
+
+@pytest.mark.parametrize(
+    ("limit", "usual", "value", "expected"),
+    [
+        (Limit("peak_memory_mb", max=100), 50, 500, "broken"),
+        (Limit("peak_memory_mb", max=100), 50, 90, "kept"),
+        (Limit("undervoltage", max=0), 0, 1, "broken"),
+        (Limit("drain_s", max=1), 0.2, 2, "broken"),
+        # A total is held to its limit for each trial's length.
+        (Limit("kernel_drops", max=0), 0, 1, "broken"),
+        (Limit("kernel_drops", max=100), 50, 900, "kept"),
+        (Limit("kernel_drops", max=100), 50, 1200, "broken"),
+        (Limit("alerts", min=40), 40, 399, "kept"),
+        (Limit("alerts", min=40), 40, 200, "broken"),
+        (Limit("errors_total", max=10), 5, 50, "kept"),
+        # The name does not say whether it is one.
+        (Limit("queue", max=100), 50, 200, "broken"),
+        (Limit("queue", max=100), 50, 5000, "broken"),
+        (Limit("errors", max=0), 0, 1, "broken"),
+        (Limit("errors", max=10), 5, 50, "unknown"),
+        (Limit("accuracy", min=0.9), 0.95, 0.94, "kept"),
+        (Limit("accuracy", min=0.9), 0.95, 0.8, "broken"),
+        (Limit("accuracy", min=0.9), 0.95, None, "unknown"),
+    ],
+)
+def test_every_limit_bears_on_a_soak(limit, usual, value, expected):
+    assert outcome(limit, usual, value) == expected
+
+
+def test_a_repeat_as_long_as_a_trial_has_the_limit_as_written():
+    assert outcome(Limit("errors", max=10), 5, 11, stretch=1) == "broken"
+
+
+def test_a_broken_limit_names_its_cause():
+    assert Limits([Limit("peak_memory_mb", max=100)]).broken({"peak_memory_mb": 900}).cause == "memory"

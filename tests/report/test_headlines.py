@@ -57,7 +57,7 @@ def test_a_candidate_that_may_be_better_is_not_called_no_gain(tmp_path):
 @pytest.mark.parametrize(
     ("changed", "load"),
     [
-        ({"traffic": {"type": "tcpreplay", "mbps": 80, "seconds": 0.5}}, "at 100,000 pps, in trials of 0.5 s"),
+        ({"traffic": {"type": "tcpreplay", "mbps": 80, "seconds": 0.5}}, "at 100,000 pps (80 Mbit/s), in trials"),
         ({"traffic": {"type": "tcpreplay", "pcap": "/srv/day.pcap"}}, "at 100,000 pps, in trials of 1 s"),
         ({"factors": [{"name": "rate", "traffic": "pps", "levels": [10, 2000]}]}, "at 10 to 2,000 pps, in trials of 1"),
     ],

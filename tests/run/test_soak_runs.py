@@ -108,3 +108,15 @@ def test_a_command_is_run_again_and_again_under_the_users_own_sampler(tmp_path):
     assert float(host.table("soak.csv")[-1]["t_s"]) >= 2
     assert {trial["temp_c_max"] for trial in host.trials} == {"71.5"}
     assert "tired" in (host.path / "output/00003.txt").read_text()
+
+
+@pytest.mark.slow
+def test_a_limit_that_one_early_repeat_breaks_is_not_forgotten(tmp_path):
+    project = Project(tmp_path, {"one": {}})
+    errors = f"$(($(wc -l <{tmp_path}/runs) == 3 ? 9 : 0))"
+    run = f'echo >>{tmp_path}/runs; echo "{{\\"score\\": 1, \\"errors\\": {errors}}}"'
+    definition = {"experiment": "once", "workload": {"type": "command", "run": run}, "replicates": 2, "soak": 2}
+    project.run(definition | {"response": {"metric": "score", "goal": "maximize"}, "limits": {"errors": {"max": 5}}})
+    host = project.host("one")
+    assert host.verdict["sustained"]["held"] is False
+    assert host.verdict["sustained"]["gave_way"]["at_s"] == float(host.table("soak.csv")[0]["t_s"])

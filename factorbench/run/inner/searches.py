@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 from factorbench.analysis.allowance import FREE_PER_SETUP
+from factorbench.analysis.bit_rate import both_ways, frame_bytes
 from factorbench.analysis.rate_search import Outcome, Probe, Rate, Search, next_probe
 from factorbench.analysis.recorded import BLAMELESS_FAULTS
 from factorbench.analysis.rule_search import RuleCount
@@ -49,10 +50,15 @@ def loss_of(row: dict[str, str]) -> float | None:
     return None if loss is None else max(loss, number_in(row, "alerts_lost_pct") or 0)
 
 
+def _metrics_of(row: dict[str, str]) -> dict[str, float]:
+    return {name: float(cell) for name, cell in row.items() if cell and name not in _OWN_COLUMNS}
+
+
 def _outcome(row: dict[str, str]) -> Outcome:
     loss, offered, drain = loss_of(row), number_in(row, "offered_pps"), number_in(row, "drain_s")
     processed = None if loss is None or offered is None else offered * (1 - loss / 100)
-    return Outcome(float(row["pps"]), float(row["seconds"]), loss, offered, processed, drain)
+    frame = frame_bytes(_metrics_of(row))
+    return Outcome(float(row["pps"]), float(row["seconds"]), loss, offered, processed, drain, frame)
 
 
 class Searching(Purpose):
@@ -131,7 +137,8 @@ class Searching(Purpose):
         found = f"failed: {row['reason']}" if row["reason"] else f"loss_pct {metrics['loss_pct']:.4g}"
         backlog = f", busy {metrics['drain_s']:g} s after" if metrics.get("drain_s") else ""
         alerts = f", alerts_lost_pct {metrics['alerts_lost_pct']:.4g}" if metrics.get("alerts_lost_pct") else ""
-        tried = f"{probe.pps:,.0f} {self.UNIT} for {probe.seconds:g} s"
+        load = both_ways(probe.pps, frame_bytes(metrics)) if self.UNIT == "pps" else f"{probe.pps:,.0f} {self.UNIT}"
+        tried = f"{load} for {probe.seconds:g} s"
         run.journal.say(f"{self.NAME}, {label}  {tried}  {found}{backlog}{alerts}")
         self.probe(run)
 
@@ -159,9 +166,8 @@ class SearchedTrials(Searching):
             run.journal.note(self.UNBOUNDED.format(limit=rate.limit))
         distances = {abs(float(row[self.COLUMN]) - lower): row for row in rows if not row["reason"]}
         nearest = distances[min(distances)] if distances else {}
-        metrics = {name: float(cell) for name, cell in nearest.items() if cell and name not in _OWN_COLUMNS}
         bounds = {name: bound for name, bound in zip(self.METRICS, rate.bounds, strict=True) if bound is not None}
-        record_trial(run, bounds | metrics)
+        record_trial(run, bounds | _metrics_of(nearest))
 
 
 @dataclass(frozen=True)

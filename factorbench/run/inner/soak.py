@@ -5,17 +5,33 @@ import math
 import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from factorbench import samples
-from factorbench.analysis.soak import LOSS_POINTS, Cause, GaveWay, Promise, Slice, judge
-from factorbench.analysis.study import Levels, Limit, Setup, Trial
+from factorbench.analysis.bit_rate import frame_bytes, in_mbps
+from factorbench.analysis.soak import (
+    LOSS_POINTS,
+    Cause,
+    GaveWay,
+    Limits,
+    Promise,
+    Slice,
+    is_level,
+    judge,
+    last_quarter,
+    may_have_grown,
+)
+from factorbench.analysis.study import Levels, Setup, Trial
+from factorbench.experiment.parsing import study_of
 from factorbench.jobs import Fault, TrialFailed
 from factorbench.results.store import write_json
 from factorbench.run.inner.recording import with_response
+from factorbench.run.inner.rule_searches import FinalRuleSearch
+from factorbench.run.inner.searches import FinalSearch
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Attempt, Purpose, Result, SensorRun
 from factorbench.traffic.base import Traffic
@@ -29,22 +45,19 @@ _SAMPLED = {"temp_c": "temp_c_mean", "cpu_mhz": "cpu_mhz_mean", "pid_cpu_pct": "
                "mem_available_mb": "mem_available_mb_min", "mem_available_pct": "mem_available_pct_min",
                "iowait_pct": "iowait_pct_mean", "throttled": "throttled"}  # fmt: skip
 """The sampler's columns that a slice keeps, each with the metric that stands for it over a whole trial."""
-_LEVEL = re.compile(r"_(pct|pps|mbps|rps|mean|max|min|ms|us)$|_per_|latency|^throttled$")
-"""A metric that does not grow with a trial's length."""
-_GROWN = 1.5
+_SEARCHED = (*FinalSearch.METRICS, *FinalRuleSearch.METRICS)
 _LOSS_FREE_POINTS = 0.1
 _WHOLE = 0.9
 
 
-def promise_of(sensor: Sensor, levels: Levels, score: float, trials: Sequence[Trial]) -> Promise:
+def _promise(sensor: Sensor, score: float, made: Sequence[Mapping[str, float]]) -> Promise:
     """By the response or, where that grows with a trial's length, by the sustained loss."""
     experiment = sensor.experiment
     response = experiment.response
     if experiment.each_trial_is_a_search:
         return Promise("sustained_loss_pct", "minimize", experiment.search_options.loss_pct, (), _LOSS_FREE_POINTS)
-    made = [trial.metrics for trial in trials if trial.response is not None and trial.levels == levels]
     losses = [metrics["sustained_loss_pct"] for metrics in made if "sustained_loss_pct" in metrics]
-    if losses and not _LEVEL.search(response.column):
+    if losses and not is_level(response.column):
         return Promise("sustained_loss_pct", "minimize", fmean(losses), losses, LOSS_POINTS)
     least = LOSS_POINTS * response.column.endswith(("loss_pct", "lost_pct"))
     return Promise(response.column, response.goal, score, [metrics[response.column] for metrics in made], least)
@@ -62,8 +75,16 @@ class Soak(Purpose):
     """What `verdict.json` is to hold beside `sustained`."""
     rules: int | None = None
     """How many rules to load, where that is searched for."""
+    limits: Limits = field(default_factory=Limits)
 
     IS_LONG = True
+
+    def announce(self, run: SensorRun) -> None:
+        """Once in each run: a soak that was killed starts again."""
+        if run.progress.round != (line := f"soak: the advice for {self.seconds:g} s"):
+            run.progress.round = line
+            run.journal.say(line)
+            run.sensor.folder.soak_table.clear()
 
     def most_trials(self, sensor: Sensor) -> int:
         return 1 if sensor.experiment.has_traffic else min(_RUNS_PER_ROUND, int(self.seconds) + 1)
@@ -93,35 +114,57 @@ class Soak(Purpose):
         if isinstance(result, TrialFailed):
             self._failed(run, result, slices)
             return
-        score, column = result[self.promise.metric], self.promise.metric
-        if not has_traffic:
-            t_s = round((slices[-1]["t_s"] if slices else 0) + time.time() - run.progress.pace.began, 2)
-            sampled = {name: result[metric] for name, metric in _SAMPLED.items() if metric in result}
-            slices.append({"t_s": t_s, **sampled, column: score})
-            table.append(slices[-1])
-            if t_s < self.seconds:
-                return
-            score = fmean(each[column] for each in slices)
-        elif doubt := self._doubt(run, result):
+        if has_traffic:
+            self._judge_trial(run, result, slices)
+            return
+        t_s = round((slices[-1]["t_s"] if slices else 0) + time.time() - run.progress.pace.began, 2)
+        sampled = {name: result[metric] for name, metric in _SAMPLED.items() if metric in result}
+        judged = (self.promise.metric, *(limit.metric for limit in self.limits.limits))
+        slices.append({"t_s": t_s, **sampled, **{name: result[name] for name in judged if name in result}})
+        table.append(slices[-1])
+        if t_s >= self.seconds:
+            self._judge_repeats(run, slices)
+
+    def _judge_repeats(self, run: SensorRun, repeats: Sequence[Slice]) -> None:
+        score = fmean(each[self.promise.metric] for each in repeats)
+        breaches = (self.limits.broken(each, each["t_s"]) for each in repeats)
+        gave_way = judge(self.promise, score, repeats, self.promise.metric) or next(filter(None, breaches), None)
+        self._conclude(run, score, gave_way, next(filter(None, map(self.limits.doubt, repeats)), ""))
+
+    def _judge_trial(self, run: SensorRun, metrics: Mapping[str, float], slices: Sequence[Slice]) -> None:
+        score = metrics[self.promise.metric]
+        if doubt := self._ended_early(run, metrics):
             self._end(run, reason=doubt)
             return
-        gave_way = judge(
-            self.promise, score, slices, "loss_pct" if has_traffic and column.endswith("loss_pct") else column
-        )
-        gave_way = gave_way or _lost_alerts(run.sensor, result) or _broken_limit(run.sensor, result)
-        self._end(run, score=score, held=gave_way is None, gave_way=gave_way and asdict(gave_way))
+        gave_way, doubt = None, self._may_be_a_total(score)
+        if not doubt:
+            column = "loss_pct" if self.promise.metric.endswith("loss_pct") else self.promise.metric
+            gave_way = judge(self.promise, score, slices, column)
+        gave_way = gave_way or _lost_alerts(run.sensor, metrics)
+        gave_way = gave_way or self.limits.broken(metrics) or self.limits.broken(_ending(metrics, slices))
+        frame = frame_bytes(metrics)
+        bits = {"mbps": in_mbps(self.pps, frame), "frame_bytes": frame} if self.pps else {}
+        self._conclude(run, score, gave_way, doubt or self.limits.doubt(metrics), **bits)
 
-    def _doubt(self, run: SensorRun, metrics: Mapping[str, float]) -> str:
-        """Why the soak cannot be set against the short trials, if it cannot."""
+    def _conclude(self, run: SensorRun, score: float, gave_way: GaveWay | None, doubt: str, **more: object) -> None:
+        if doubt and not gave_way:
+            self._end(run, reason=doubt, **more)
+        else:
+            self._end(run, score=score, held=gave_way is None, gave_way=gave_way and asdict(gave_way), **more)
+
+    def _ended_early(self, run: SensorRun, metrics: Mapping[str, float]) -> str:
         assert run.attempt
         counted = metrics.get("sent", 0) / (metrics.get("offered_pps") or math.inf)
         lasted = min(counted or math.inf, samples.length_s(run.attempt.texts["sampler"]))
         if lasted < _WHOLE * self.seconds:
             return f"its traffic ended after {lasted:.0f} s. A command must run for FACTORBENCH_SECONDS"
+        return ""
+
+    def _may_be_a_total(self, score: float) -> str:
         name, promised = self.promise.metric, self.promise.score
-        if not _LEVEL.search(name) and 0 < _GROWN * promised < metrics[name]:
+        if may_have_grown(name, promised, score):
             return (
-                f"{name} was {metrics[name]:.4g} against {promised:.4g}, but may be a total that grows with the "
+                f"{name} was {score:.4g} against {promised:.4g}, but may be a total that grows with the "
                 "length. Judge by a rate or a level, named like errors_per_s or delay_ms"
             )
         return ""
@@ -142,22 +185,52 @@ class Soak(Purpose):
         self._end(run, held=False, gave_way=asdict(GaveWay(working[-1] if working else None, cause, detail)))
 
     def _end(self, run: SensorRun, **found: object) -> None:
+        self.write_verdict(run, **found)
+        run.end_setup()
+
+    def write_verdict(self, run: SensorRun, **found: object) -> None:
         promised = {"seconds": self.seconds, "metric": self.promise.metric, "promised": self.promise.score}
         soak = promised | {"score": None, "held": None, "gave_way": None} | ({"pps": self.pps} if self.pps else {})
         write_json(run.sensor.folder.verdict_file, {**self.verdict, "sustained": soak | found})
         ending = {True: "held", False: "gave way", None: f"cannot tell: {found.get('reason')}"}
         run.journal.say(f"soak  {ending[found.get('held')]}")  # type: ignore[index]
-        run.end_setup()
 
 
-def planned(run: SensorRun, setup: Setup, promise: Promise, pps: float | None, verdict: Mapping[str, object]) -> Soak:
-    seconds = run.sensor.experiment.soak
-    assert seconds
-    if run.progress.round != (line := f"soak: the advice for {seconds:g} s"):
-        run.progress.round = line
-        run.journal.say(line)
-        run.sensor.folder.soak_table.clear()
-    return Soak(setup, seconds, promise, pps, verdict)
+def planned(run: SensorRun, setup: Setup, verdict: Mapping[str, Any], trials: Sequence[Trial]) -> Soak | None:
+    """The soak that is to write this verdict. Where there is no load to make one at, the verdict is written now."""
+    sensor, experiment = run.sensor, run.sensor.experiment
+    assert experiment.soak
+    made = [trial.metrics for trial in trials if trial.response is not None and trial.levels == setup.levels]
+    soak = Soak(setup, experiment.soak, _promise(sensor, verdict["score"], made), None, verdict)
+    soak = replace(soak, limits=_limits(sensor, setup.levels, made))
+    if not experiment.each_trial_is_a_search:
+        return soak
+    key, name = ("rule_counts", "safe_rules") if experiment.searches_rules else ("rates", "safe_pps")
+    winners = [each for each in verdict[key] if each["of"] == "winner"]
+    # A sweep has no closing search, so its own searches say what to plan on.
+    safe = min((each.get(name) or 0 for each in winners[:1] or made), default=0)
+    if not safe:
+        soak.write_verdict(run, reason=f"the search found no {name} to run it at")
+        return None
+    return replace(soak, rules=int(safe)) if experiment.searches_rules else replace(soak, pps=safe)
+
+
+def _limits(sensor: Sensor, levels: Levels, made: Sequence[Mapping[str, float]]) -> Limits:
+    experiment = sensor.experiment
+    assert experiment.soak
+    # What a search finds is no metric of any one trial.
+    limits = [each for each in study_of(experiment, sensor.left_out).limits if each.metric not in _SEARCHED]
+    if experiment.each_trial_is_a_search:
+        limits = [each for each in limits if each.metric != experiment.response.column]
+    values = {each.metric: [metrics[each.metric] for metrics in made if each.metric in metrics] for each in limits}
+    usual = {name: fmean(found) for name, found in values.items() if found}
+    if not experiment.has_traffic:
+        return Limits(limits, usual)
+    counted = [
+        metrics["sent"] / metrics["offered_pps"] for metrics in made if "sent" in metrics and metrics.get("offered_pps")
+    ]
+    trial_s = fmean(counted) if counted else sensor.effective.traffic_at(levels).length_s()
+    return Limits(limits, usual, experiment.soak / (trial_s or experiment.soak))
 
 
 def _lost_alerts(sensor: Sensor, metrics: Mapping[str, float]) -> GaveWay | None:
@@ -168,15 +241,14 @@ def _lost_alerts(sensor: Sensor, metrics: Mapping[str, float]) -> GaveWay | None
     return None
 
 
-def _broken_limit(sensor: Sensor, metrics: Mapping[str, float]) -> GaveWay | None:
-    """Only limits on levels and rates: a long run's totals are bound to pass those of a short one."""
-    causes: dict[str, Cause] = {"temp_": "heat", "throttled": "heat", "mem_": "memory", "_rss_": "memory"}
-    for name, bounds in sensor.experiment.limits.items():
-        cause = next((cause for part, cause in causes.items() if part in name), None)
-        comparable = cause or _LEVEL.search(name) or not sensor.experiment.has_traffic
-        if name in metrics and comparable and (breach := Limit(name, bounds.min, bounds.max).breach([metrics[name]])):
-            return GaveWay(None, cause or "unknown", f"It broke a limit: {breach}.")
-    return None
+def _ending(metrics: Mapping[str, float], slices: Sequence[Slice]) -> dict[str, float]:
+    """The means of the soak's last quarter, under their metrics' names."""
+    columns = {metric: column for column, metric in _SAMPLED.items()}
+    # Slices take every drop of the interface for loss. The ledger knows which of them were none.
+    if metrics.get("loss_pct"):
+        columns |= dict.fromkeys(("loss_pct", "sustained_loss_pct"), "loss_pct")
+    means = {metric: last_quarter(slices, column) for metric, column in columns.items()}
+    return {metric: mean for metric, mean in means.items() if mean is not None}
 
 
 def _slices(run: SensorRun, attempt: Attempt) -> list[dict[str, float]]:

@@ -11,6 +11,13 @@ argument_specs:
       factorbench_workload:
         type: dict
         description: The workload's advised options. They are listed, and not applied.
+      factorbench_gave_way:
+        type: bool
+        description: A verdict's settings/vars.yml sets it where the soak gave way. The settings are then refused.
+      apply_force:
+        type: bool
+        default: false
+        description: Also apply a verdict whose soak gave way.
       apply_persist:
         type: bool
         default: false

@@ -9,6 +9,8 @@
     workload: "{{ factorbench_workload | default(omit) }}"
     persist: "{{ apply_persist | bool }}"
     undo: "{{ apply_undo | bool }}"
+    gave_way: "{{ factorbench_gave_way | default(false) | bool }}"
+    force: "{{ apply_force | bool }}"
   become: true
   register: __apply_result
 
