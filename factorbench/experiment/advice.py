@@ -20,6 +20,7 @@ def advised_controls(
     """The sensor's controls, then each factor in `levels`, as entries of `controls`.
 
     Conditions, traffic keys and what is set on the generator or the router describe the test, and are left out.
+    So is an option that stays as the workload has it by itself.
     `left_out_controls` holds the indices of the controls that this sensor does not have.
     """
     absent = {int(index) for index in left_out_controls}
@@ -27,9 +28,8 @@ def advised_controls(
     for index, (change, level) in enumerate(experiment.assignments(levels)):
         if change.device != "sensor" or (change.is_condition if isinstance(change, Factor) else index in absent):
             continue
-        targets = [
-            _as_entry(target, experiment.named(levels)) for target in change.all_targets if target.kind != "traffic"
-        ]
+        skipped = ("traffic", "option") if isinstance(change, Factor) and change.is_as_found(level) else ("traffic",)
+        targets = [_as_entry(t, experiment.named(levels)) for t in change.all_targets if t.kind not in skipped]
         if targets or not change.all_targets:
             entry = ({"name": change.name} if change.name else {}) | _placed(targets) | {"value": level}
             entries.append(entry | ({"reboot": True} if change.reboot else {}))

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from factorbench import metrics, samples
 from factorbench.analysis.recorded import LEADING_COLUMNS, TRAILING_COLUMNS
 from factorbench.analysis.study import MAX_FACTORS, Levels
-from factorbench.experiment.baselines import present_level
+from factorbench.experiment.baselines import is_readable
 from factorbench.experiment.factors import Control, Factor, Target
 from factorbench.experiment.knobs import UNMEASURED, knob_named
 from factorbench.experiment.metrics import known_metrics
@@ -64,15 +64,7 @@ def targets(experiment: Experiment) -> Iterator[str]:
 
 def baselines(experiment: Experiment) -> Iterator[str]:
     for place, change in _placed(experiment):
-        if not (isinstance(change, Factor) and change.lacks_baseline):
-            continue
-        readable = [
-            change.device == "sensor" and not target.parameter.template
-            if target.parameter
-            else not target.tasks and present_level(change, target, experiment, UNMEASURED) is not None
-            for target in change.all_targets
-        ]
-        if not (readable and all(readable)):
+        if isinstance(change, Factor) and change.lacks_baseline and not is_readable(change, experiment, UNMEASURED):
             yield f"{place}: it needs two levels, and its present one cannot be read. Give low and high, or levels."
 
 

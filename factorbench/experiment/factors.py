@@ -114,6 +114,9 @@ class Factor(Change):
     condition: bool = False
     """It is not yours to choose: there is one verdict for each of its levels. A traffic factor always is one."""
 
+    found: AnyLevel | None = None
+    """The level that the sensor had. The run reads it, and keeps it here in the results."""
+
     @model_validator(mode="after")
     def _usable(self) -> Self:
         if self.levels and (self.low is not None or self.high is not None):
@@ -148,6 +151,10 @@ class Factor(Change):
     def lacks_baseline(self) -> bool:
         """Its `low` is still to be read. Until then `screened` begins with a stand-in, which is only to plan with."""
         return self.low is None and self.high is not None
+
+    def is_as_found(self, level: Level) -> bool:
+        """At that level its options are not given to the workload, which then runs as it does by itself."""
+        return level == (self._stand_in if self.lacks_baseline else self.found)
 
     @property
     def _stand_in(self) -> Level:

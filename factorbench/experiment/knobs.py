@@ -18,9 +18,8 @@ class Knob(Section):
     targets: tuple[dict[str, Any], ...]
     high: AnyLevel
     """The level to try against the device's own."""
-    usual: AnyLevel | None = None
-    """What most devices have. It is tried where a device has `high` already, and is the baseline of an option that
-    is left to the workload's own default."""
+    otherwise: AnyLevel | None = None
+    """The level to try where a device has `high` already."""
     min: AnyLevel | None = None
     max: AnyLevel | None = None
     workloads: tuple[str, ...] = ()
@@ -31,6 +30,8 @@ class Knob(Section):
     """The workloads that set it themselves."""
     common: bool = False
     """It matters so often that it is worth a try whatever the bottleneck seems to be."""
+    sees_less: bool = False
+    """It gains by looking at less, so it is never suggested."""
     rival: str = ""
     """A knob that it would disturb, and that is to be tried first."""
     helps: str
@@ -63,16 +64,27 @@ def catalogue() -> dict[str, Knob]:
     return {name: Knob.model_validate(entry) for name, entry in entries.items()}
 
 
+def _suited(workload: str) -> dict[str, Knob]:
+    return {
+        name: knob
+        for name, knob in catalogue().items()
+        if workload in (knob.workloads or knob.suits or (workload,)) and workload not in knob.overridden_by
+    }
+
+
+def seeing_less(workload: str) -> list[str]:
+    return [name for name, knob in _suited(workload).items() if knob.sees_less]
+
+
 def likeliest(workload: str, bottlenecks: Sequence[str]) -> dict[str, Knob]:
-    """The knobs that can help this workload, in the order of the bottlenecks that they relieve. The rest come last."""
+    """The knobs that can help it see as much, in the order of the bottlenecks that they relieve. The rest come last."""
 
     def rank(knob: Knob) -> tuple[int, bool, bool]:
         relieved = (place for place, name in enumerate(bottlenecks) if name in knob.relieves)
         return next(relieved, len(bottlenecks)), not knob.common, not knob.workloads
 
-    ranked = sorted(catalogue().items(), key=lambda entry: rank(entry[1]))
-    suited = ((name, knob) for name, knob in ranked if workload in (knob.workloads or knob.suits or (workload,)))
-    return {name: knob for name, knob in suited if workload not in knob.overridden_by}
+    ranked = sorted(_suited(workload).items(), key=lambda entry: rank(entry[1]))
+    return {name: knob for name, knob in ranked if not knob.sees_less}
 
 
 def knob_named(name: object) -> Knob:

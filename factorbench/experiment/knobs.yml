@@ -13,7 +13,6 @@ rx_ring:
 rx_usecs:
   targets: [{ethtool: coalesce.rx-usecs}]
   high: 200
-  usual: 50
   max: 1000
   common: true
   helps: Interrupts take much of a core at a high packet rate.
@@ -53,7 +52,7 @@ rx_checksums:
 rx_queues:
   targets: [{ethtool: channels.rx}]
   high: max
-  usual: 1
+  otherwise: 1
   helps: One core takes all interrupts, and the traffic has many flows.
   relieves: [One core in softirq, The interface]
   danger: The two directions of a flow can reach an IDS out of order, and the link goes down at each change.
@@ -61,7 +60,7 @@ rx_queues:
 irq_affinity:
   targets: [{irq_affinity: true}]
   high: "{{ cpu_count - 1 }}"
-  usual: "0"
+  otherwise: "0"
   common: true
   helps: The card's interrupts share a core with the disk's or with the workload.
   relieves: [One core in softirq, The interface]
@@ -70,7 +69,7 @@ irq_affinity:
 rps:
   targets: [{rps: true}]
   high: "{{ [1, cpu_count - 1] | min }}-{{ cpu_count - 1 }}"
-  usual: none
+  otherwise: none
   common: true
   helps: The card has fewer queues than the device has cores, and the first core is saturated.
   relieves: [One core in softirq, The interface]
@@ -79,7 +78,7 @@ rps:
 rfs:
   targets: [{sysctl: net.core.rps_sock_flow_entries}, {rx_queues: rps_flow_cnt}]
   high: 32768
-  usual: 0
+  otherwise: 0
   suits: [command]
   helps: The workload reads TCP or UDP sockets, and their packets are handled on another core.
   relieves: [One core in softirq]
@@ -88,7 +87,6 @@ rfs:
 backlog:
   targets: [{sysctl: net.core.netdev_max_backlog}]
   high: 32768
-  usual: 1000
   max: 262144
   helps: Packets pass through the kernel's input queue, as with RPS or a card on USB, and overflow it.
   relieves: [The interface]
@@ -97,7 +95,6 @@ backlog:
 budget:
   targets: [{sysctl: net.core.netdev_budget}]
   high: 1200
-  usual: 300
   max: 19200
   helps: A polling cycle ends with packets still in the ring.
   relieves: [The interface]
@@ -106,7 +103,6 @@ budget:
 budget_usecs:
   targets: [{sysctl: net.core.netdev_budget_usecs}]
   high: 20000
-  usual: 8000
   max: 40000
   helps: On a slow core a polling cycle runs out of time before it runs out of `budget`.
   relieves: [The interface]
@@ -115,7 +111,6 @@ budget_usecs:
 dev_weight:
   targets: [{sysctl: net.core.dev_weight}]
   high: 600
-  usual: 64
   max: 4800
   helps: The kernel's input queue is in use, as with RPS, and is emptied too slowly.
   relieves: [The interface]
@@ -123,7 +118,7 @@ dev_weight:
 early_timestamps:
   targets: [{sysctl: net.core.netdev_tstamp_prequeue}]
   high: 0
-  usual: 1
+  otherwise: 1
   helps: With RPS, 0 moves the reading of the clock off the core that takes the interrupts.
   relieves: [One core in softirq]
   danger: Time stamps are then later than the packets.
@@ -131,7 +126,6 @@ early_timestamps:
 socket_buffer:
   targets: [{sysctl: net.core.rmem_default}]
   high: 4194304
-  usual: 212992
   max: 33554432
   suits: [command]
   helps: The workload reads a UDP socket whose buffer it does not size itself.
@@ -169,7 +163,6 @@ power_mode:
 dirty_background:
   targets: [{sysctl: vm.dirty_background_ratio}]
   high: 2
-  usual: 10
   min: 1
   suits: [tcpdump, dumpcap, command]
   helps: A capture stalls while a slow card or disk takes a large batch; a lower share starts writing sooner.
@@ -178,7 +171,6 @@ dirty_background:
 dirty_limit:
   targets: [{sysctl: vm.dirty_ratio}]
   high: 50
-  usual: 20
   max: 70
   suits: [tcpdump, dumpcap, command]
   helps: Bursts are written faster than the disk takes them, and there is memory to hold them.
@@ -209,8 +201,8 @@ snaplen:
   workloads: [tcpdump, dumpcap]
   targets: [{option: snaplen}]
   high: 256
-  usual: 262144
-  common: true
+  otherwise: 262144
+  sees_less: true
   helps: Only headers are needed, so that less is copied and written.
   relieves: [Disk, The workload's one core, The workload's pace]
   danger: The rest of each packet is not kept.
@@ -233,7 +225,7 @@ file_format:
   workloads: [dumpcap]
   targets: [{option: format}]
   high: pcap
-  usual: pcapng
+  otherwise: pcapng
   helps: Packets are small, and pcap's header for each is half of pcapng's.
   relieves: [Disk]
   source: dumpcap(1)
@@ -241,7 +233,7 @@ runmode:
   workloads: [suricata]
   targets: [{option: runmode}]
   high: workers
-  usual: autofp
+  otherwise: autofp
   common: true
   helps: Handing packets from thread to thread costs more than it spreads the load.
   relieves: [The workload's one core, All cores, The workload's pace]
@@ -250,7 +242,6 @@ pending_packets:
   workloads: [suricata]
   targets: [{option: max_pending_packets}]
   high: "{{ [10000, free_memory_kib // (20 * cpu_count)] | min }}"
-  usual: 1024
   max: "{{ [65000, free_memory_kib // (10 * cpu_count)] | min }}"
   common: true
   helps: Threads wait for free packets while cores are idle.
@@ -261,7 +252,7 @@ detect_profile:
   workloads: [suricata]
   targets: [{option: detect_profile}]
   high: high
-  usual: medium
+  otherwise: medium
   helps: There are many rules, and finer groups let fewer be tried on each packet.
   relieves: [The workload's one core, The workload's pace]
   danger: It takes more memory, and longer to start.
@@ -270,7 +261,6 @@ pattern_matcher:
   workloads: [suricata]
   targets: [{option: set.mpm-algo}]
   high: ac-ks
-  usual: auto
   helps: Suricata was built without Hyperscan, as it often is on ARM.
   relieves: [The workload's one core, All cores, The workload's pace]
   danger: Where Suricata has Hyperscan, that is faster.
@@ -279,7 +269,7 @@ capture_threads:
   workloads: [suricata]
   targets: [{option: threads}]
   high: "{{ [1, cpu_count - 1] | max }}"
-  usual: "{{ cpu_count }}"
+  otherwise: "{{ cpu_count }}"
   helps: A thread on every core leaves none to the card's interrupts.
   relieves: [All cores, The workload's pace]
   source: Suricata, suricata.yaml
@@ -287,17 +277,52 @@ capture_ring:
   workloads: [suricata]
   targets: [{option: ring_size}]
   high: "{{ [16384, free_memory_kib // (20 * cpu_count)] | min }}"
-  usual: 2048
   max: "{{ [65536, free_memory_kib // (10 * cpu_count)] | min }}"
   helps: Suricata keeps up on average, and loses packets in bursts.
   relieves: [The workload's pace]
   danger: It adds no capacity. Each thread has one, and Suricata enlarges them to hold `pending_packets` in all.
   source: Suricata, Tuning Considerations
+stream_depth:
+  workloads: [suricata]
+  targets: [{option: set.stream.reassembly.depth}]
+  high: 256kb
+  sees_less: true
+  helps: Long transfers take much of the time, and only their beginnings matter to you.
+  relieves: [The workload's one core, All cores, The workload's pace]
+  danger: Nothing past that depth of a connection is reassembled or parsed.
+  source: Suricata, suricata.yaml
+stream_bypass:
+  workloads: [suricata]
+  targets: [{option: set.stream.bypass}]
+  high: true
+  sees_less: true
+  helps: Connections often go on past the reassembly depth.
+  relieves: [The workload's one core, All cores, The workload's pace]
+  danger: Their later packets meet no rule at all.
+  source: Suricata, Tuning Considerations
+response_body_limit:
+  workloads: [suricata]
+  targets: [{option: set.app-layer.protocols.http.libhtp.default-config.response-body-limit}]
+  high: 16kb
+  sees_less: true
+  helps: Many rules search the bodies of HTTP responses.
+  relieves: [The workload's one core, All cores, The workload's pace]
+  danger: The rest of each body is not searched.
+  source: Suricata, suricata.yaml
+encrypted_bypass:
+  workloads: [suricata]
+  targets: [{option: set.app-layer.protocols.tls.encryption-handling}]
+  high: bypass
+  sees_less: true
+  helps: Much of the traffic is TLS.
+  relieves: [The workload's one core, All cores, The workload's pace]
+  danger: After the handshake a session meets no rule, so attacks on TLS itself go unseen.
+  source: Suricata, suricata.yaml
 sniffer_library:
   workloads: [sniffer]
   targets: [{option: library}]
   high: pypcap
-  usual: scapy
+  otherwise: scapy
   common: true
   helps: Dissecting each packet in Python takes a whole core.
   relieves: [The workload's one core, The workload's pace]

@@ -10,18 +10,19 @@ from pydantic import TypeAdapter, ValidationError
 from factorbench import metrics
 from factorbench.analysis import study
 from factorbench.analysis.optimiser import planner
-from factorbench.analysis.study import BASELINE_CODE, LETTERS, Levels, Study, as_text
+from factorbench.analysis.study import BASELINE_CODE, LETTERS, SEEN_METRIC, Levels, Study, as_text
 from factorbench.errors import FactorbenchError
 from factorbench.experiment import checks
 from factorbench.experiment.baselines import with_baselines
 from factorbench.experiment.factors import Control
 from factorbench.experiment.knobs import UNMEASURED
 from factorbench.experiment.mistakes import explain, refusal
-from factorbench.experiment.schema import Experiment
+from factorbench.experiment.schema import Bounds, Experiment
 from factorbench.experiment.wiring import Wiring
 from factorbench.fields import as_number
 
 _OF_TRIALS = (checks.section_levels, checks.measurable, checks.workload_files, checks.templates, checks.readers)
+_LEAST_SEEN_PCT = 99
 _CODE_PART = re.compile(r"([A-Z])(\d*)")
 
 
@@ -88,7 +89,8 @@ def study_of(experiment: Experiment, left_out: Collection[str] = ()) -> Study:
         for code in experiment.design.treatments
     )
     exclusions = (_combination(experiment, entry) for entry in experiment.design.exclude)
-    response = experiment.response
+    response, limits = experiment.response, dict(experiment.limits)
+    limits.setdefault(SEEN_METRIC, Bounds(min=_LEAST_SEEN_PCT))
     return Study(
         factors=factors,
         response=response.column,
@@ -105,7 +107,7 @@ def study_of(experiment: Experiment, left_out: Collection[str] = ()) -> Study:
         resolution=experiment.design.resolution,
         treatments=tuple(dict.fromkeys(treatments)),
         exclude=tuple(levels for levels in exclusions if not levels.keys() & set(left_out)),
-        limits=tuple(study.Limit(name, bounds.min, bounds.max) for name, bounds in experiment.limits.items()),
+        limits=tuple(study.Limit(name, bounds.min, bounds.max) for name, bounds in limits.items()),
     )
 
 

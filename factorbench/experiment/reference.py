@@ -125,6 +125,7 @@ def _knobs() -> _Table:
         told = (
             knob.helps,
             f"Relieves: {', '.join(knob.relieves).lower()}.",
+            "It sees less." if knob.sees_less else "",
             knob.danger and f"Danger: {knob.danger}",
             f"({knob.source})",
         )

@@ -183,7 +183,7 @@ class Experiment(Section):
     min_gain: Annotated[Real, Field(ge=0)] = 0
     """The smallest gain worth a change, in the response's units."""
     limits: dict[str, Bounds] = Field(default_factory=dict)
-    """Bounds on other metrics, such as `{temp_c_max: {max: 80}}`."""
+    """Bounds on other metrics, such as `{temp_c_max: {max: 80}}`. `seen_pct` is at least 99 unless you bound it."""
     seed: Annotated[Whole, Field(ge=0)] = 1
     """Seeds the run order and generated packets."""
     sample_interval: Annotated[Real, Field(ge=0.05)] | None = None
@@ -247,6 +247,11 @@ class Experiment(Section):
         return search
 
     @property
+    def folder(self) -> str:
+        """Where its relative paths start."""
+        return str((self._context or {}).get("folder", ""))
+
+    @property
     def has_traffic(self) -> bool:
         return self.traffic.type != "none"
 
@@ -288,6 +293,8 @@ class Experiment(Section):
     def workload_at(self, levels: Levels) -> Workload:
         values = self.workload.model_dump(exclude_unset=True) | {"type": self.workload.type}
         for change, level in self.assignments(levels):
+            if isinstance(change, Factor) and change.is_as_found(level):
+                continue
             for option in _keys(change, "option"):
                 values = self.workload.with_option(values, option, level)
         return _of_its_type(values, WORKLOADS, _UninstalledWorkload, self._context)
@@ -301,7 +308,7 @@ class Experiment(Section):
 
     def workload_variants(self) -> list[Workload]:
         """The workload at the baseline and with each option's other levels, one at a time."""
-        options = [factor for factor in self.factors if _keys(factor, "option") and not factor.lacks_baseline]
+        options = [factor for factor in self.factors if _keys(factor, "option")]
         baseline = {factor.name: factor.screened[0] for factor in options}
         others = ({**baseline, factor.name: level} for factor in options for level in factor.screened[1:])
         return [self.workload_at(levels) for levels in (baseline, *others)]

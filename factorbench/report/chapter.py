@@ -16,6 +16,7 @@ from factorbench.report import (
     figures,
     history,
     rates,
+    seeing,
     settings_files,
     summary,
     sweep_tables,
@@ -49,6 +50,7 @@ def _chapter(record: Record, easel: Easel) -> Chapter:
     makers: dict[str, Callable[[], list[Block]]] = {
         "Results": lambda: _sweep(record, easel),
         "Soak": lambda: evidence.soak(record, easel),
+        "Alerts": lambda: list(seeing.alert_tables(record)),
         "Progress by round": lambda: _progress(record, easel),
         rates.name(record): lambda: evidence.rate_searches(record),
         "Rules carried": lambda: evidence.rule_searches(record),

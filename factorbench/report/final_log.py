@@ -4,7 +4,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from factorbench.analysis.anova import write_csv
-from factorbench.report import cautions, history, rates, rule_counts, settings_files, summary, sweep_tables, wording
+from factorbench.report import (
+    cautions,
+    history,
+    rates,
+    rule_counts,
+    seeing,
+    settings_files,
+    summary,
+    sweep_tables,
+    wording,
+)
 from factorbench.results.record import Record
 from factorbench.results.store import write_text
 from factorbench.text import paragraph, printable
@@ -29,6 +39,7 @@ def final_log(record: Record) -> str:
     experiment = f", experiment {record.experiment.experiment}" if record.experiment else ""
     sections = {
         f"Verdict for {record.name}{experiment}": _verdict(record),
+        "Alerts": [table.as_text() for table in seeing.alert_tables(record)],
         "Levels tried": [history.levels_tried(record).as_text()] if record.trials and record.study.factors else [],
         "Rounds": _rounds(record),
         "Warnings": ["\n".join(paragraph(warning, "- ") for warning in cautions.warnings(record))],

@@ -13,7 +13,7 @@ from factorbench.analysis.optimiser.narration import counted
 from factorbench.analysis.study import as_text
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Factor
-from factorbench.experiment.knobs import knob_named
+from factorbench.experiment.knobs import knob_named, seeing_less
 from factorbench.experiment.parsing import study_of
 from factorbench.report import bottleneck
 from factorbench.results.record import Record, frame_of
@@ -95,6 +95,9 @@ class Survey:
         ]
         if others := [factor.name for factor in offered if factor not in chosen]:
             lines.append(_comment(f"It also has these knobs: {', '.join(others)}.", "  "))
+        if blind := seeing_less(workload["type"]):
+            trade = "To accept that, add one, and a lower limit such as limits: {seen_pct: {min: 50}}."
+            lines.append(_comment(f"Left out, since they gain by seeing less: {', '.join(blind)}. {trade}", "  "))
         lines += ("", _entry("max_trials", lengths["max_trials"]))
         lines.append(f"{_entry('soak', lengths['soak'])}  # Seconds to run the advice for, to see that it holds.")
         return "\n".join(lines) + "\n"

@@ -4,9 +4,9 @@ from collections import Counter
 from enum import StrEnum
 
 from factorbench.analysis.optimiser.narration import counted
-from factorbench.analysis.study import Level, Limit
+from factorbench.analysis.study import SEEN_METRIC, Level, Limit
 from factorbench.analysis.verdict import Verdict
-from factorbench.report import cautions, holding, rates, rule_counts, sweep_tables, wording
+from factorbench.report import cautions, holding, rates, rule_counts, seeing, sweep_tables, wording
 from factorbench.report.wording import number
 from factorbench.results.record import Record
 from factorbench.text import printable
@@ -110,7 +110,7 @@ def _in_short_trials(record: Record, verdict: Verdict, state: State) -> tuple[st
         case "no_gain":
             return "No gain found", f"keep the baseline, at which {response} is {before}."
         case "limits_unmet":
-            limits = ", ".join(map(_limit, record.study.limits))
+            limits = ", ".join(_limit(limit) for limit in record.study.limits if _applies(record, limit))
             return "Limits not met", f"no setting was shown to gain and keep {limits}. {at_baseline}"
         case "load_too_light":
             title = "Trials too short" if state is State.BACKLOG else "Load too light"
@@ -122,6 +122,11 @@ def _in_short_trials(record: Record, verdict: Verdict, state: State) -> tuple[st
     if verdict.baseline is None:
         return "Cannot tell", "no trial of the baseline gave a result, so there is nothing to measure a gain from."
     return "Cannot tell", f"the trials neither show a gain nor rule one out. {at_baseline}"
+
+
+def _applies(record: Record, limit: Limit) -> bool:
+    """The limit on `seen_pct` is there by default, also where no trial has that metric."""
+    return limit.metric != SEEN_METRIC or SEEN_METRIC in record.metrics
 
 
 def _limit(limit: Limit) -> str:
@@ -170,6 +175,7 @@ def advice(record: Record, verdict: Verdict, *, brief: bool = False) -> list[str
             f"The best candidate, {wording.settings(changes(verdict, verdict.candidate))}, is not advised. "
             f"On fresh trials its gain was {number(verdict.gain)} ({gain_interval(verdict)}).{_with_outliers(verdict)}"
         )
+    lines += seeing.sentences(record, verdict)
     lines += [*rates.sentences(record, verdict.condition), *rule_counts.sentences(record, verdict.condition)]
     return [*lines, _next(record, verdict)]
 

@@ -12,6 +12,7 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.schema import Experiment
 from factorbench.fields import stored
 from factorbench.results.files import read_json, write_json, write_text
+from factorbench.results.sightings import SeenFolder
 from factorbench.results.table import Table
 
 __all__ = [
@@ -57,6 +58,10 @@ class HostFolder:
     @property
     def tables(self) -> tuple[Table, ...]:
         return self.trials_table, self.search_table, self.boots_table, self.soak_table
+
+    @property
+    def seen(self) -> SeenFolder:
+        return SeenFolder(self.path / "seen")
 
     @property
     def verdict_file(self) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from factorbench.analysis.study import as_text
 from factorbench.device import leases
-from factorbench.device.agent import Lost, Shell
+from factorbench.device.agent import Lost, Shell, ask, upload
 from factorbench.errors import FactorbenchError
 from factorbench.experiment import knobs
 from factorbench.experiment.baselines import with_baselines
@@ -16,7 +16,9 @@ from factorbench.experiment.factors import Factor
 from factorbench.fields import suggestion
 from factorbench.jobs import TrialFailed
 from factorbench.results.store import read_json, write_text
-from factorbench.run.preflight.claiming import leave_out_lacking, read_baselines
+from factorbench.run.preflight.claiming import leave_out_lacking
+from factorbench.run.preflight.inspecting import read_baselines
+from factorbench.run.preflight.programs import CHECKS_S
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 from factorbench.workloads import WORKLOADS
@@ -67,7 +69,10 @@ def _knobs_on(sensor: Sensor, shell: Shell, names: Iterable[str]) -> tuple[list[
     lease, seconds = sensor.lease, sensor.silence_s
     leases.claim(shell, lease, leases.probe(shell, Path(lease.folder).name, seconds), sensor.name, seconds)
     try:
-        found = read_baselines(replace(sensor, experiment=experiment), shell)
+        interface = read_json(sensor.facts_file).get("interface", "")
+        files = [replace(file, name=f"work/{file.name}") for file in sensor.experiment.workload.uploads()]
+        ask(shell, lease, upload(shell, lease, files, "sensor", seconds + CHECKS_S), seconds)
+        found = read_baselines(replace(sensor, experiment=experiment), shell, interface)
         experiment, incomparable = with_baselines(experiment, found, measured)
         for factor in experiment.factors:
             # A run would try the other direction, which is no advice.

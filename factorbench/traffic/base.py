@@ -9,7 +9,7 @@ from pydantic import Field
 
 from factorbench.fields import Positive, Real, Section
 from factorbench.jobs import PREPARE_ADVICE, Job, Output, Upload
-from factorbench.packets.capture import Census
+from factorbench.packets.capture import Capture, Census
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,10 @@ class Traffic(Section):
     def census(self, options: CaptureOptions) -> Census | None:
         """None where the control host cannot see the frames."""
         return Census()
+
+    def first_pass(self, options: CaptureOptions) -> Capture | None:
+        """The frames that it sends over and over, or some like them. None where the control host cannot see them."""
+        return None
 
     def cautions(self, port: Port, options: CaptureOptions) -> tuple[str, ...]:
         """Why this load may differ from the one that the user has in mind."""

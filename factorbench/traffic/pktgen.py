@@ -8,6 +8,8 @@ from typing import Literal
 
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import Fault, Job, Output, TrialFailed
+from factorbench.packets import generated
+from factorbench.packets.capture import Capture
 from factorbench.traffic import netmap
 from factorbench.traffic.base import CaptureOptions, Port
 from factorbench.traffic.frames import Frames, cut_off_s
@@ -41,6 +43,9 @@ class Pktgen(Frames):
 
     def advice(self, program: str) -> str:
         return netmap.ADVICE
+
+    def first_pass(self, options: CaptureOptions) -> Capture:
+        return generated.generate(options.cache, size=self.size, sources=self.sources, seed=options.seed)
 
     def preparation(self, port: Port) -> tuple[tuple[str, str, str], ...]:
         usage = port.versions.get("pkt-gen", "")

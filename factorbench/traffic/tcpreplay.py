@@ -103,6 +103,9 @@ class Tcpreplay(Frames):
     def _loops_afresh(self, capture: Capture, options: CaptureOptions) -> bool:
         return bool(self.fresh_flows) and _may_loop(capture, options) and capture.bytes <= _FRESH_BYTES
 
+    def first_pass(self, options: CaptureOptions) -> Capture | None:
+        return self._capture(options)
+
     def census(self, options: CaptureOptions) -> Census | None:
         capture = self._capture(options)
         return capture.census if capture else None

@@ -1,13 +1,15 @@
 """What a workload tells the trial loop. To add one, subclass `Workload` and give it an entry point."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from factorbench.analysis.study import Level, Levels
+from factorbench.analysis.study import Level, Levels, as_text
 from factorbench.fields import CpuList, Positive, Section
 from factorbench.jobs import PREPARE_ADVICE, Job, Output, Upload
+from factorbench.packets.capture import Capture
+from factorbench.workloads.sight import Sight
 
 DELIVERED = {"delivered": "packets that the kernel offered to the workload, read or not; merged ones count once"}
 """The metric by which the ledger tells packets that were merged from those that were left in a buffer."""
@@ -80,6 +82,11 @@ class Workload(Section):
         return bool(getattr(self, "filter", ""))
 
     @property
+    def stand_ins(self) -> tuple[str, ...]:
+        """What it runs with in place of the user's own, for the headline."""
+        return ()
+
+    @property
     def settle_s(self) -> float:
         return self.SETTLE_S
 
@@ -107,12 +114,30 @@ class Workload(Section):
     def uploads(self) -> tuple[Upload, ...]:
         return ()
 
+    def device_files(self) -> tuple[str, ...]:
+        """The sensor's own files and folders that shape a trial. When one has changed, a run cannot be resumed."""
+        return ()
+
     def with_option(self, values: Mapping[str, Any], option: str, level: Level) -> dict[str, Any]:
         """This section's `values` with the target of `option: OPTION` at `level`."""
         return {**values, option: level}
 
-    def configured(self, option: str) -> Level | None:
-        """What the user's own configuration gives an option that this section leaves unset."""
+    def is_read_on_sensor(self, option: str) -> bool:
+        """Whether only the running program can tell the option's present level. This section tells the others'."""
+        return False
+
+    def means_same(self, option: str, one: Level, other: Level) -> bool:
+        return as_text(one) == as_text(other)
+
+    def inspection(self, site: Site) -> Job | None:
+        """The workload, quick to start. Before the first trial it is started, and stopped as soon as it is ready."""
+        return None
+
+    def check_inspection(self, output: Output, variants: Sequence[Self]) -> None:
+        """Raises `FactorbenchError` where the installed program would ignore an option of one of the variants."""
+
+    def level_in_use(self, option: str, output: Output, interface: str) -> Level | None:
+        """From the output of a trial or of the inspection. None where it does not show."""
         return None
 
     @property
@@ -150,3 +175,54 @@ class Workload(Section):
     def metrics(self, output: Output, sent: Mapping[str, float]) -> dict[str, float]:
         """Read the ended job's output, or raise `TrialFailed`. `sent` holds the traffic's metrics and `drain_s`."""
         raise NotImplementedError
+
+    def remarks(self, output: Output) -> Iterable[str]:
+        """What the verdict must tell of a job that gave its metrics, such as the rules that it refused."""
+        return ()
+
+    def alerts(self, output: Output) -> Mapping[str, float]:
+        """By signature."""
+        return {}
+
+    def sight_options(self) -> dict[str, Level] | None:
+        """Those of its options that can change what it sees. None for a workload that has no `seen_pct`."""
+        return None
+
+    def offline_job(self, site: Site, capture_file: str, packets: int) -> Job | None:
+        """A pass over a capture on the sensor, which `sight_in` reads. With none, `sight_of` is asked."""
+        return None
+
+    def sight_in(self, output: Output) -> Sight:
+        """Read the offline job's output, or raise `TrialFailed`."""
+        raise NotImplementedError
+
+    def sight_of(self, capture: Capture) -> Sight:
+        return Sight({})
+
+    def share_taken(self, metrics: Mapping[str, float]) -> float:
+        """Of the packets that a trial handed it, those that it looked at. An offline pass cannot show all of that."""
+        return 1
+
+    def has_less_room_than(self, baseline: "Workload") -> bool:
+        """Whether its options alone show that `share_taken` can be below the baseline's."""
+        return False
+
+
+class Filtered(Workload):
+    """A workload that captures with libpcap."""
+
+    filter: str = ""
+    """A capture filter. Test packets that it rejects count as lost."""
+
+    def sight_options(self) -> dict[str, Level]:
+        return {"filter": self.filter}
+
+    def has_less_room_than(self, baseline: Workload) -> bool:
+        return self.is_filtered and not baseline.is_filtered
+
+    def share_taken(self, metrics: Mapping[str, float]) -> float:
+        arrived = metrics.get("sent", 0) - metrics.get("nic_drops", 0)
+        if not (self.filter and arrived > 0):
+            return 1
+        passed = metrics.get("processed", 0) + metrics.get("kernel_drops", 0)
+        return min(1, max(passed, metrics.get("delivered", 0)) / arrived)

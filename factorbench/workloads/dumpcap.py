@@ -9,7 +9,9 @@ from pydantic import Field
 
 from factorbench.fields import Count
 from factorbench.jobs import Fault, Job, Output, TrialFailed
-from factorbench.workloads.base import Site, Tally, Workload
+from factorbench.workloads.base import Site, Tally
+from factorbench.workloads.capturing import CaptureTool
+from factorbench.workloads.sight import SEEN
 
 # dumpcap has no `-Q in`, and with the filter `inbound` libpcap 1.10 discards the ring's first block uncounted.
 # So the sensor's own packets are told by their address. The shell opens the file because dumpcap gives up
@@ -21,17 +23,14 @@ exec dumpcap -i "$interface" -f "not ether src $own${filter:+ and ($filter)}" "$
 _COUNTS = re.compile(r"^Packets received/dropped on interface .*: (\d+)/\d+ \(pcap:(\d+)/", re.MULTILINE)
 
 
-class Dumpcap(Workload):
+class Dumpcap(CaptureTool):
     type: Literal["dumpcap"] = "dumpcap"
     buffer_kib: Annotated[Count, Field(le=2047 * 1024)] = 2048
     """The kernel's capture buffer (`-B`). dumpcap takes whole MiB, so it is rounded up to a multiple of 1024."""
-    snaplen: Annotated[Count, Field(le=262_144)] = 262_144
-    """Bytes kept of each packet (`-s`)."""
     format: Literal["pcapng", "pcap"] = "pcapng"
     """The format of the capture file."""
-    filter: str = ""
-    """A capture filter. Test packets that it rejects count as lost."""
 
+    METRICS = SEEN
     # A part-filled block of the ring reaches dumpcap within two of its 250 ms timeouts.
     SETTLE_S = 0.6
     OLDEST = {"dumpcap": "2.0"}  # noqa: RUF012

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload, json_metrics
-from factorbench.workloads.base import Site, Tally, Workload
+from factorbench.workloads.base import Filtered, Site, Tally
+from factorbench.workloads.sight import SEEN
 
 _SCRIPT = Path(__file__).with_name("data") / "count_packets.py"
 _EITHER_PYTHON = '[ -x "$0" ] && exec "$0" "$@"; exec python3 "$@"'
@@ -19,13 +20,12 @@ _PRINT_VERSION = {
 }
 
 
-class Sniffer(Workload):
+class Sniffer(Filtered):
     type: Literal["sniffer"] = "sniffer"
     library: Literal["pyshark", "scapy", "pypcap"] = "scapy"
     """What captures and dissects. `pypcap` dissects with dpkt, and pcap-ct can stand in for it."""
-    filter: str = ""
-    """A capture filter. Test packets that it rejects count as lost."""
 
+    METRICS = SEEN
     # pyshark's packets pass two dumpcaps, and each holds them back for up to half a second.
     SETTLE_S = 1.5
 

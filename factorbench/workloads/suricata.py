@@ -3,21 +3,35 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from factorbench.analysis.study import Level, as_text
-from factorbench.fields import AnyLevel, Count, LocalFile, Positive, Whole, as_number, is_stored
+from factorbench.errors import FactorbenchError
+from factorbench.fields import AnyLevel, Count, LocalFile, Positive, Whole, as_number, is_number, is_stored
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
-from factorbench.workloads import alert_pipeline, suricata_config, suricata_edits
+from factorbench.workloads import (
+    alert_pipeline,
+    suricata_config,
+    suricata_edits,
+    suricata_keys,
+    suricata_log,
+    suricata_rules,
+    suricata_sight,
+)
 from factorbench.workloads.alert_pipeline import Pipeline
 from factorbench.workloads.base import DELIVERED, Site, Tally, Workload
+from factorbench.workloads.sight import SEEN, Sight
 
 _DATA = Path(__file__).with_name("data")
-_RUNNER, _OWN_RULES, _OWN_CONFIG = (_DATA / n for n in ("run_suricata.bash", "factorbench.rules", "suricata.yaml"))
+_RUNNER, _READER = _DATA / "run_suricata.bash", _DATA / "read_capture.bash"
+_OWN_RULES, _OWN_CONFIG = _DATA / "factorbench.rules", _DATA / "suricata.yaml"
+_MARKER_SID = "1900001"
 # Version 6 says "engine started", in lower case, before its sockets are open.
 _READY = "Engine started|All AFP capture threads are running"
 _STOP_FILE = "stop.json"
@@ -32,7 +46,6 @@ _KEY_OF_OPTION = {
 }
 _DEFAULT_PENDING = 1024
 _MOST_RULES = 400_000
-_RULE = re.compile(r"^[ \t]*[^\s#](.*\\[ \t]*\n)*.*", re.MULTILINE)
 _STILL_BUSY = 0.95  # Of `drain`. The last look at a busy workload can fall just short of the limit.
 
 
@@ -52,8 +65,10 @@ class Suricata(Workload):
     """The flow table's memory limit (`flow.memcap`). It must hold `flow.hash-size` and `flow.prealloc`."""
     set: dict[str, AnyLevel] = Field(default_factory=dict)
     """Any other keys of suricata.yaml, dotted as for `--set`. A factor reaches one as `option: set.KEY`."""
+    insist_on: tuple[str, ...] = ()
+    """Keys of `set` to use although the installed Suricata does not seem to know them or their values."""
     rules: tuple[LocalFile, ...] = ()
-    """Your rule files, or folders of `*.rules`. By default ten rules of factorbench's own."""
+    """Your rule files, or folders of `*.rules`, with the data files beside them. By default ten built-in rules."""
     builtin_rules: bool = False
     """Load factorbench's rules ahead of yours, which gives `missed_alerts` on generated traffic."""
     rule_count: Annotated[Count, Field(le=_MOST_RULES)] | None = None
@@ -74,12 +89,14 @@ class Suricata(Workload):
 
     METRICS = {  # noqa: RUF012
         **DELIVERED,
+        **SEEN,
         "alerts": "alerts that Suricata had logged when it was stopped",
         "missed_alerts": "alerts_sent, less the alerts of the built-in rule that matches them",
         "maybe_queued": "packets not counted as processed because autofp's queues may have held them at the stop",
         "flows": "flows that Suricata began to track; one that was evicted and came back counts again",
         "flows_evicted": "live flows that were thrown out to make room for others",
         "flowless_packets": "packets for which no flow could be had under the memory limit",
+        "starved_pct": "the share of packets, or of flows, for which a memory limit left no room",
         "rules_loaded": "rules that Suricata loaded",
         "rules_failed": "rules that it refused",
         "load_s": "seconds that it took to load its rules",
@@ -94,7 +111,7 @@ class Suricata(Workload):
     OLDEST = {"suricata": "6.0"}  # noqa: RUF012
     INSTALLED_CONFIG = "/etc/suricata/suricata.yaml"
 
-    @field_validator("rules", mode="before")
+    @field_validator("rules", "insist_on", mode="before")
     @classmethod
     def _one_or_many(cls, rules: object) -> object:
         return [rules] if isinstance(rules, str) else rules or ()
@@ -142,9 +159,24 @@ class Suricata(Workload):
         return "bpf-filter" in str((self._config.get("af-packet"), self._config.keys(), self.set))
 
     def uploads(self) -> tuple[Upload, ...]:
-        files = (_RUNNER, *self._rule_files, *([self.threshold] if self.threshold else []))
-        shipping = self.pipeline.uploads() if self.pipeline else ()
-        return (*(Upload(path, _upload_name(path)) for path in files), *shipping)
+        files = dict.fromkeys(filter(None, (_RUNNER, _READER, _OWN_RULES, *self.rules, self.threshold)))
+        data = suricata_rules.data_files(self.rules)
+        return (
+            *(Upload(path, _upload_name(path)) for path in files),
+            *(replace(file, name=f"{self._data_folder}/{file.name}") for file in data),
+            *(self.pipeline.uploads() if self.pipeline else ()),
+        )
+
+    @property
+    def _data_folder(self) -> str:
+        """Two levels of a factor may be rules whose data files have the same names."""
+        return "data-" + hashlib.sha256(" ".join(map(_upload_name, self.rules)).encode()).hexdigest()[:8]
+
+    @property
+    def stand_ins(self) -> tuple[str, ...]:
+        rules = "made-up rules" if self.rule_count else "ten rules of its own"
+        config = "a configuration of its own with Suricata's stock values"
+        return tuple(what for what, given in ((rules, self.rules), (config, self.config)) if not given)
 
     def with_option(self, values: Mapping[str, Any], option: str, level: Level) -> dict[str, Any]:
         section, _, key = option.partition(".")
@@ -154,9 +186,8 @@ class Suricata(Workload):
 
     @property
     def most_rules(self) -> int:
-        files = (file for path in self._rule_files for file in (path.glob("[!.]*.rules") if path.is_dir() else [path]))
-        texts = (file.read_text(encoding="utf-8-sig", errors="replace") for file in files)
-        held = min(_MOST_RULES, sum(len(_RULE.findall(text)) for text in texts))
+        files = suricata_rules.files_in(self._rule_files)
+        held = min(_MOST_RULES, sum(len(suricata_rules.rules_in(file)) for file in files))
         return min(self.rule_count or held, held) if self.rules else self.rule_count or held
 
     def with_rules(self, count: int, seed: int) -> Self:
@@ -164,11 +195,45 @@ class Suricata(Workload):
         chosen = {"rule_count": count, "rule_seed": seed, "memory_limit_mb": self.memory_limit_mb or "available"}
         return self.model_copy(update=chosen)
 
-    def configured(self, option: str) -> Level | None:
-        if self.config is None or option == "flow_memcap_kib":  # The file gives that one with a unit.
-            return None
-        value = suricata_config.value_of(self._config, _KEY_OF_OPTION.get(option, option.removeprefix("set.")))
-        return None if (option, value) == ("threads", "auto") else as_number(value)
+    def is_read_on_sensor(self, option: str) -> bool:
+        return option in _KEY_OF_OPTION or option.startswith("set.")
+
+    def means_same(self, option: str, one: Level, other: Level) -> bool:
+        if not self.is_read_on_sensor(option):
+            return super().means_same(option, one, other)
+        return suricata_log.as_read(as_text(one)) == suricata_log.as_read(as_text(other))
+
+    def inspection(self, site: Site) -> Job:
+        # Rules can take minutes to load, and change none of what is read here.
+        quick = self.model_copy(update={"rules": (), "rule_count": 1, "pipeline": None, "memory_limit_mb": None})
+        job = quick._job(site, (f"--af-packet={site.interface}",), {"capture.disable-offloading": "no"})
+        argv = ("sh", "-c", f'{suricata_keys.LIST_WORDS}; exec "$@"', "sh", *job.argv)
+        return replace(job, argv=argv, read=(*job.read, f"{site.scratch}/{suricata_keys.WORDS_FILE}"))
+
+    def check_inspection(self, output: Output, variants: Sequence[Self]) -> None:
+        words, configured = set(output.files[suricata_keys.WORDS_FILE].split()), self._asked("")
+        for variant in variants:
+            keys = {key: as_text(level) for key, level in variant.set.items() if key not in self.insist_on}
+            for mistake in suricata_keys.mistakes(keys, words, configured):
+                raise FactorbenchError(f"workload.set: {mistake} If it is right, list the key under insist_on.")
+
+    def level_in_use(self, option: str, output: Output, interface: str) -> Level | None:
+        key, asked = _KEY_OF_OPTION.get(option, option.removeprefix("set.")), self._asked(interface)
+        value = (asked | self._running(output, asked)).get(key)
+        if value and option == "flow_memcap_kib":
+            size = suricata_log.as_read(value)
+            return int(size) // 1024 if size.isdecimal() else None
+        level: Level | None = as_number(value)
+        return level
+
+    def _asked(self, interface: str) -> dict[str, str]:
+        # No line of its log shows this default.
+        default = {"max-pending-packets": str(_DEFAULT_PENDING)}
+        return default | suricata_config.values(self._config, interface) | self._overrides
+
+    def _running(self, output: Output, asked: Mapping[str, str]) -> dict[str, str]:
+        threads = json.loads(output.files.get(_STOP_FILE) or "{}")
+        return suricata_log.in_use(output.files.get(suricata_log.SAID_FILE, ""), threads, asked)
 
     @property
     def own_config(self) -> Path | None:
@@ -193,33 +258,85 @@ class Suricata(Workload):
         return suricata_config.read(self.config or _OWN_CONFIG)
 
     def job(self, site: Site) -> Job:
+        keys = {"stats.interval": "1"} if site.watch_every_s else {}  # Its least. A tally is then at most a second old.
+        shipped = {alert_pipeline.ALERT_LOG: ["alert"]} if self.pipeline else {}
+        return self._job(site, (f"--af-packet={site.interface}",), keys, shipped)
+
+    def _job(
+        self,
+        site: Site,
+        source: Sequence[str],
+        own_keys: Mapping[str, str],
+        event_logs: Mapping[str, Sequence[str]] | None = None,
+    ) -> Job:
+        """`source` are the arguments that tell Suricata where its packets come from."""
+
         def uploaded(path: Path) -> str:
             return f"{site.files}/{_upload_name(path)}"
 
-        overrides = self._overrides
+        overrides = self._overrides | dict(own_keys)
         if self.threshold or not self.config:
             overrides["threshold-file"] = uploaded(self.threshold) if self.threshold else "/dev/null"
-        if site.watch_every_s:
-            overrides["stats.interval"] = "1"  # Its least. A tally is then at most a second old.
         config = f"{site.scratch}/suricata.yaml"
         argv = (
             *("bash", uploaded(_RUNNER), str(self.rule_count or 0), "0" if self.rules else "1"),
             *map(uploaded, self._rule_files),
-            *("--", "-c", config, "-l", site.scratch, f"--af-packet={site.interface}"),
+            *("--", "-c", config, "-l", site.scratch, *source),
             *(word for key, value in overrides.items() for word in ("--set", f"{key}={value}")),
         )
         variables = {"MEMORY_LIMIT_MB": str(self.memory_limit_mb)} if self.memory_limit_mb else {}
         if self.rules and self.rule_seed is not None:
             variables |= {"RULE_SEED": str(self.rule_seed), "KEEP_FIRST_FILE": f"{self.builtin_rules:d}"}
-        shipped_log = alert_pipeline.ALERT_LOG if self.pipeline else ""
+        if suricata_rules.data_files(self.rules):
+            variables["RULE_DATA"] = f"{site.files}/{self._data_folder}"
+        summaries = (suricata_config.STATS_LOG, _STOP_FILE, suricata_log.SAID_FILE, suricata_sight.ALERTS_FILE)
         return Job(
             argv,
             env=variables,
             cwd=site.scratch,
             ready=_READY,
-            write={config: suricata_config.for_trial(self._config, site.interface, shipped_log)},
-            read=(f"{site.scratch}/{suricata_config.STATS_LOG}", f"{site.scratch}/{_STOP_FILE}"),
+            write={config: suricata_config.for_trial(self._config, site.interface, event_logs)},
+            read=tuple(f"{site.scratch}/{name}" for name in summaries),
         )
+
+    def sight_options(self) -> dict[str, Level]:
+        keys = {key: value for key, value in self._overrides.items() if not suricata_sight.SEES_ALIKE.fullmatch(key)}
+        inputs = self.model_dump(mode="json", include={"rules", "builtin_rules", "rule_count", "rule_seed"})
+        inputs |= self.model_dump(mode="json", include={"threshold", "config"})
+        return {**keys, **{name: str(value) for name, value in inputs.items()}}
+
+    def offline_job(self, site: Site, capture_file: str, packets: int) -> Job:
+        keys = dict(suricata_sight.WITHOUT_CHANCE)
+        if bpf := self._asked(site.interface).get("af-packet.0.bpf-filter"):
+            keys["bpf-filter"] = bpf
+        events = {"factorbench-seen.json": ["alert", "files", "flow"]}
+        job = self._job(site, ("-r", capture_file, "--runmode", "single"), keys, events)
+        argv = ("bash", f"{site.files}/{_upload_name(_READER)}", str(packets), *job.argv)
+        return replace(job, argv=argv, ready="", read=(*job.read, f"{site.scratch}/{suricata_sight.AMOUNTS_FILE}"))
+
+    def sight_in(self, output: Output) -> Sight:
+        with _reading(output) as stats:
+            return suricata_sight.sight(stats, output.files)
+
+    def has_less_room_than(self, baseline: Workload) -> bool:
+        theirs = baseline._asked("") if isinstance(baseline, Suricata) else {}
+        for key, value in self._overrides.items():
+            if key.endswith(("memcap", "default-packet-size")):
+                own, other = (as_number(suricata_log.as_read(size)) for size in (value, theirs.get(key, "")))
+                if not (is_number(own) and is_number(other) and 0 < other <= own):
+                    return True
+        return False
+
+    def share_taken(self, metrics: Mapping[str, float]) -> float:
+        return 1 - metrics["starved_pct"] / 100
+
+    def alerts(self, output: Output) -> Mapping[str, float]:
+        return suricata_sight.alert_counts(output.files.get(suricata_sight.ALERTS_FILE, ""))
+
+    def remarks(self, output: Output) -> Iterable[str]:
+        with _reading(output) as stats:
+            engine, said = stats["detect"]["engines"][0], output.files.get(suricata_log.SAID_FILE, "")
+            return list(suricata_log.remarks(said, engine["rules_loaded"], engine["rules_failed"]))
 
     def observer(self, site: Site) -> Job | None:
         return self.pipeline.watcher(site) if self.pipeline else None
@@ -233,10 +350,7 @@ class Suricata(Workload):
         return Tally(file=log, processed='"decoder":[{]"pkts":([0-9]+)', dropped='"kernel_drops":([0-9]+)')
 
     def metrics(self, output: Output, sent: Mapping[str, float]) -> dict[str, float]:
-        if output.status:
-            raise TrialFailed(Fault.WORKLOAD, f"Suricata ended with status {output.status}: {output.last_words}")
-        try:
-            stats = json.loads(output.files[suricata_config.STATS_LOG].strip().rpartition("\n")[2])["stats"]
+        with _reading(output) as stats:
             stop = json.loads(output.files[_STOP_FILE])
             flow, engine = stats["flow"], stats["detect"]["engines"][0]
             metrics: dict[str, float] = {
@@ -252,8 +366,10 @@ class Suricata(Workload):
                 "rules_loaded": engine["rules_loaded"],
                 "rules_failed": engine["rules_failed"],
             }
-        except (ValueError, LookupError):
-            raise TrialFailed(Fault.WORKLOAD, f"Suricata left no counters: {output.last_words}") from None
+            metrics["starved_pct"] = round(100 * suricata_sight.starved_share(stats, metrics), 3)
+        said, overrides = output.files.get(suricata_log.SAID_FILE, ""), self._overrides
+        for refusal in suricata_log.not_taken(said, overrides, self._running(output, self._asked(""))):
+            raise TrialFailed(Fault.SETTING, refusal)
         if not metrics["rules_loaded"]:
             raise TrialFailed(Fault.WORKLOAD, "Suricata loaded no rule. Check the rule files with suricata -T.")
         if stop.get("peak_kib"):
@@ -262,13 +378,24 @@ class Suricata(Workload):
         metrics["maybe_queued"] = min(metrics["processed"], self._queue_capacity(stop["capture_threads"]) * busy)
         metrics["processed"] -= metrics["maybe_queued"]
         if "alerts_sent" in sent and _OWN_RULES in self._rule_files:
-            metrics["missed_alerts"] = max(0, sent["alerts_sent"] - stop["marked"])
+            metrics["missed_alerts"] = max(0, sent["alerts_sent"] - self.alerts(output).get(_MARKER_SID, 0))
         return metrics
 
     def _queue_capacity(self, capture_threads: int) -> int:
         """Under autofp a packet is counted before it is queued for a worker, and exit works the queues off."""
         pending = (self._config | self._overrides).get("max-pending-packets") or _DEFAULT_PENDING
         return int(pending) * capture_threads
+
+
+@contextmanager
+def _reading(output: Output) -> Iterator[dict[str, Any]]:
+    """Suricata's last counters. What is missing from them, or from its other files, fails the trial."""
+    if output.status:
+        raise TrialFailed(Fault.WORKLOAD, f"Suricata ended with status {output.status}: {output.last_words}")
+    try:
+        yield json.loads(output.files[suricata_config.STATS_LOG].strip().rpartition("\n")[2])["stats"]
+    except (ValueError, LookupError):
+        raise TrialFailed(Fault.WORKLOAD, f"Suricata left no counters: {output.last_words}") from None
 
 
 def _flattened(keys: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:

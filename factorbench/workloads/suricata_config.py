@@ -2,6 +2,7 @@
 
 import glob
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,9 @@ import yaml
 
 ALERT_LOG = "factorbench-alerts.log"
 STATS_LOG = "factorbench-stats.json"
+_OWN_LOG = "factorbench-suricata.log"
+# Where a Suricata on another port has the same one, the later to start falls back to one thread.
+_CLUSTER_ID = "64251"
 
 _PLACES = ("filename", "dir", "certs-log-dir", "log-dir")
 # Suricata would send each packet on, out of another interface.
@@ -104,13 +108,24 @@ class _Reader:
         return replace(self, open_files=(*self.open_files, path.resolve())).value(nodes, into)
 
 
-def value_of(config: dict[str, Any], key: str) -> str | None:
-    """Of a dotted key, where the file gives it one."""
-    found: Any = config | {"af-packet": [_capture(config.get("af-packet") or [], "")]}
-    for part in key.split("."):
-        children = {str(index): child for index, child in enumerate(found)} if isinstance(found, list) else found
-        found = children.get(part) if isinstance(children, dict) else None
-    return found if isinstance(found, str) else None
+def values(config: dict[str, Any], interface: str) -> dict[str, str]:
+    """By dotted key, as they hold for this interface, whose entry is `af-packet.0`."""
+    # Suricata still reads the list that `detect` has replaced.
+    older = {key: value for entry in config.get("detect-engine") or [] for key, value in _children(entry).items()}
+    return _leaves({"detect": older}) | _leaves(config | {"af-packet": [_port_entry(config, interface)]})
+
+
+def _children(node: Any) -> dict[str, Any]:
+    if isinstance(node, list):
+        return {str(index): child for index, child in enumerate(node)}
+    return node if isinstance(node, dict) else {}
+
+
+def _leaves(node: Any, key: str = "") -> dict[str, str]:
+    leaves = {key: node} if isinstance(node, str) else {}
+    for name, child in _children(node).items():
+        leaves |= _leaves(child, f"{key}.{name}" if key else name)
+    return leaves
 
 
 def _checked(config: Any) -> dict[str, Any]:
@@ -126,34 +141,39 @@ def _checked(config: Any) -> dict[str, Any]:
     return config
 
 
-def for_trial(config: dict[str, Any], interface: str, shipped_log: str = "") -> str:
-    """The trial's own outputs come last, so that `--set outputs.N...` means what it does in the user's file."""
+def for_trial(config: dict[str, Any], interface: str, event_logs: Mapping[str, Sequence[str]] | None = None) -> str:
+    """`event_logs` names further logs, each with its types of event.
+
+    The trial's own outputs come last, so that `--set outputs.N...` means what it does in the user's file.
+    """
     own_outputs = [
         {"fast": {"enabled": "yes", "filename": ALERT_LOG}},
         {"eve-log": {"enabled": "yes", "filename": STATS_LOG, "types": [{"stats": {"totals": "yes"}}]}},
     ]
-    if shipped_log:
-        own_outputs.append({"eve-log": {"enabled": "yes", "filename": shipped_log, "types": ["alert"]}})
+    for name, types in (event_logs or {}).items():
+        own_outputs.append({"eve-log": {"enabled": "yes", "filename": name, "types": list(types)}})
+    capture = {key: value for key, value in _port_entry(config, interface).items() if key not in _FORWARDING}
+    logs = [{"console": {"enabled": "yes", "level": "info"}}, {"file": {"enabled": "yes", "filename": _OWN_LOG}}]
     trial = {key: _confined(value) for key, value in config.items() if key not in _DROPPED}
     trial |= {
-        "af-packet": [_capture(config.get("af-packet") or [], interface)],
+        "af-packet": [capture | {"cluster-id": _CLUSTER_ID}],
         "outputs": [*(trial.get("outputs") or []), *own_outputs],
         "stats": {**(config.get("stats") or {}), "enabled": "yes"},
-        "logging": {"default-log-level": "info", "outputs": [{"console": {"enabled": "yes"}}]},
+        "logging": {"default-log-level": "config", "outputs": logs},
         # Version 8 would keep compiled patterns in /var/lib/suricata, and rules' data sets are saved there too.
         "detect": {**(config.get("detect") or {}), "sgh-mpm-caching": "no"},
-        "default-data-dir": ".",
+        "default-data-dir": "rules",
+        "default-rule-path": "rules",
         "unix-command": {"enabled": "no"},
     }
     return yaml.dump(trial, Dumper=_Dumper, version=(1, 1), sort_keys=False, width=2**20)
 
 
-def _capture(entries: list[dict[str, Any]], interface: str) -> dict[str, Any]:
-    """The entry for this interface, or else the first, over the file's defaults."""
-    named = {entry.get("interface"): entry for entry in entries}
-    merged = {"cluster-id": "99", "cluster-type": "cluster_flow", "defrag": "yes"} | named.pop("default", {})
-    merged |= named.get(interface) or next(iter(named.values()), {})
-    return {"interface": interface} | {k: v for k, v in merged.items() if k not in ("interface", *_FORWARDING)}
+def _port_entry(config: dict[str, Any], interface: str) -> dict[str, Any]:
+    """As Suricata reads it: the first entry for this interface, over the one called `default`."""
+    named = {entry.get("interface"): entry for entry in reversed(config.get("af-packet") or [])}
+    merged = named.get("default", {}) | named.get(interface, {})
+    return {"interface": interface} | {key: value for key, value in merged.items() if key != "interface"}
 
 
 def _confined(node: Any) -> Any:

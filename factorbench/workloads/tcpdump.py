@@ -9,24 +9,22 @@ from pydantic import Field
 from factorbench.fields import Count
 from factorbench.jobs import Fault, Job, Output, TrialFailed
 from factorbench.workloads.base import DELIVERED, Site, Tally, Workload
+from factorbench.workloads.capturing import CaptureTool
+from factorbench.workloads.sight import SEEN
 
 
-class Tcpdump(Workload):
+class Tcpdump(CaptureTool):
     type: Literal["tcpdump"] = "tcpdump"
     buffer_kib: Annotated[Count, Field(le=2_097_151)] = 2048
     """The kernel's capture buffer (`-B`). Above 2,097,151 tcpdump fails or wraps."""
-    snaplen: Annotated[Count, Field(le=262_144)] = 262_144
-    """Bytes kept of each packet (`-s`)."""
     immediate: bool = False
     """Hand each packet over at once, not in blocks (`--immediate-mode`)."""
     packet_buffered: bool = False
     """Write each packet at once (`-U`)."""
     nanoseconds: bool = False
     """Keep time stamps to the nanosecond (`--time-stamp-precision=nano`)."""
-    filter: str = ""
-    """A capture filter. Test packets that it rejects count as lost."""
 
-    METRICS = DELIVERED
+    METRICS = DELIVERED | SEEN
     # A part-filled block of the ring reaches tcpdump only when its one-second timeout ends.
     SETTLE_S = 1.1
     OLDEST = {"tcpdump": "4.7"}  # noqa: RUF012

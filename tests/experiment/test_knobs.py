@@ -45,8 +45,8 @@ def test_every_knob_is_a_factor_and_is_listed(load, name):
         ({"knob": "backlog"}, ["32768"], (32768, 262144), (32768, 262144)),
         ({"knob": "backlog"}, ["500000"], (500000, 32768), (32768, 500000)),
         ({"knob": "backlog", "max": 4000}, ["1000"], (1000, 4000), (1000, 4000)),
-        ({"knob": "backlog", "low": 10, "high": 10**6}, [], (10, 10**6), (10, 10**6)),
-        ({"knob": "backlog", "levels": [1, 2, 3]}, [], (1, 2, 3), None),
+        ({"knob": "backlog", "low": 10, "high": 10**6}, ["1000"], (10, 10**6), (10, 10**6)),
+        ({"knob": "backlog", "levels": [1, 2, 3]}, ["1000"], (1, 2, 3), None),
         ({"knob": "buffer"}, [], (2048, 10000), (2048, 20000)),
         ({"knob": "cpus"}, [], ("0-1", "1-1"), None),
         ({"knob": "gro"}, ["off"], (False, True), None),
@@ -60,7 +60,7 @@ def test_every_knob_is_a_factor_and_is_listed(load, name):
 )
 def test_the_baseline_is_what_is_there_and_is_stored(load, factor, shown, levels, span):
     before = load(factor).experiment
-    assert len(list(baselines.to_read(before.factors))) == len(shown)
+    assert len(baselines.read_on_sensor(before.factors[0], before)) == len(shown)
     loaded = load(factor, found={before.factors[0].name: shown})
     for experiment in (loaded.experiment, Experiment.model_validate(loaded.public, context=STORED)):
         assert (experiment.factors[0].screened, experiment.factors[0].span) == (levels, span)

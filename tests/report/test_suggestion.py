@@ -30,7 +30,9 @@ def suggested(tmp_path, capacity, generator=1e6, lost_at="kernel_drops", **metri
 def test_the_load_is_beyond_the_sensor_and_the_time_is_the_surveys(tmp_path):
     experiment, text = suggested(tmp_path, 100_000)
     assert (experiment.traffic.pps, experiment.response.metric) == (165_000, "sustained_loss_pct")
-    assert [factor.name for factor in experiment.factors[:2]] == ["buffer", "snaplen"]
+    assert experiment.factors[0].name == "buffer"
+    assert "snaplen" not in [factor.name for factor in experiment.factors]
+    assert "they gain by seeing less: snaplen." in text
     assert "1.50 hours" in text  # 120 trials of 10 + 20 s, and the soak.
     assert len(text.splitlines()) < 50
 

@@ -33,7 +33,9 @@ def rules(tmp_path):
     folder.mkdir()
     lines = [f"alert ip any any -> any any \\\r\n  (sid:{sid};)\r\n\r\n #alert (sid:0;)\r\n" for sid in range(1, 21)]
     (folder / "a.rules").write_bytes(("\N{BYTE ORDER MARK}# Mine\r\n" + "".join(lines)).encode())
-    (folder / "b.rules").write_text("\n".join(f"\talert ip any any -> any any (sid:{sid};)" for sid in range(21, 41)))
+    (folder / "b.rules").write_text("\n".join(f"alert ip any any -> any any (sid:{sid};)" for sid in range(21, 41)))
+    # Suricata takes an indented rule for a comment.
+    (folder / "c.rules").write_text("\talert ip any any -> any any (sid:41;)\n alert ip any any -> any any (sid:42;)")
     for stray in ("._a.rules", "README"):
         (folder / stray).write_text("no rule\n")
     return folder

@@ -22,7 +22,7 @@ SITE = Site("eth1", "/state", "/files", "/scratch", {})
 def recorded(version, **files):
     """What Debian's build of that version left after 20,000 packets under a CPU quota, less unread counters."""
     folder = FIXTURES / f"suricata-{version}"
-    left = {path.name: path.read_text() for path in folder.glob("*.json")}
+    left = {path.name: path.read_text() for path in [*folder.glob("*.json"), folder / "alerts.txt"]}
     return Output(0, (folder / "stdout.txt").read_text(), files=left | files)
 
 
@@ -47,7 +47,7 @@ def overrides(workload):
 )
 def test_other_versions_are_read(version, processed, drops, alerts):
     metrics = Suricata().metrics(recorded(version), {"alerts_sent": 200})
-    not_suricatas = {"load_s", "peak_memory_mb", *alert_pipeline.METRICS}
+    not_suricatas = {"seen_pct", "load_s", "peak_memory_mb", *alert_pipeline.METRICS}
     assert metrics.keys() == {"processed", "kernel_drops", *Suricata.METRICS} - not_suricatas
     assert (metrics["processed"], metrics["kernel_drops"], metrics["flows"]) == (processed, drops, 200)
     assert (metrics["alerts"], metrics["missed_alerts"], metrics["rules_loaded"]) == (alerts, 200 - alerts, 2000)
@@ -60,7 +60,7 @@ def test_it_is_ready_only_when_its_sockets_are_open(version, line):
 
 
 def test_queues_that_exit_works_off_are_not_counted_as_processed():
-    output = recorded("8.0.7", **{"stop.json": '{"alerts": 1, "marked": 1, "capture_threads": 2}'})
+    output = recorded("8.0.7", **{"stop.json": '{"alerts": 1, "capture_threads": 2}'})
     workload = Suricata(runmode="autofp", max_pending_packets=3000, drain=2)
     assert workload.metrics(output, {"drain_s": 0.4}).items() >= {"processed": 6828, "maybe_queued": 0}.items()
     assert workload.metrics(output, {"drain_s": 2.0}).items() >= {"processed": 828, "maybe_queued": 6000}.items()
@@ -174,10 +174,14 @@ def test_includes_are_read_as_suricata_reads_them(tmp_path):
     assert dumped("trial.yaml") == dumped("own.yaml") >= {"runmode = workers", "vars.port-groups.HTTP_PORTS = 8080"}
 
 
-def test_a_factor_starts_from_what_the_users_config_has(tmp_path):
-    (tmp_path / "own.yaml").write_text("include: local.yaml")
-    (tmp_path / "local.yaml").write_text("af-packet: [{interface: eth0}, {interface: default, ring-size: 5000}]")
-    assert experiment(tmp_path, {"knob": "capture_ring"}, config="own.yaml").factors[0].low == 5000
+@pytest.mark.parametrize(("port", "ring"), [("eth0", "9"), ("eth1", "30000"), ("eth2", "5000")])
+def test_a_port_has_its_own_entry_over_the_default_and_never_another_ports(tmp_path, port, ring):
+    entries = [{"interface": "eth0", "ring-size": 9}, {"interface": "eth1", "ring-size": 30000}]
+    entries += [{"interface": "default", "ring-size": 5000}, {"interface": "eth1", "ring-size": 1}]
+    (tmp_path / "own.yaml").write_text("include: local.yaml\ndetect-engine: [{profile: low}]")
+    (tmp_path / "local.yaml").write_text(yaml.safe_dump({"af-packet": entries}))
+    values = suricata_config.values(suricata_config.read(tmp_path / "own.yaml"), port)
+    assert (values["af-packet.0.ring-size"], values["detect.profile"]) == (ring, "low")
 
 
 def test_every_packet_and_alert_is_counted_and_system_folders_stay_as_they_are(bench):

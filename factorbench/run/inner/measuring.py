@@ -9,6 +9,7 @@ from factorbench.errors import FactorbenchError
 from factorbench.jobs import Fault, Output, TrialFailed, json_metrics
 from factorbench.metrics import ROUTER
 from factorbench.results.store import LEADING_COLUMNS, TRAILING_COLUMNS
+from factorbench.run.inner import seeing
 from factorbench.run.state import Attempt, SensorRun
 from factorbench.workloads.base import DELIVERED, Workload
 
@@ -37,7 +38,20 @@ def measure(run: SensorRun, workload: Workload, attempt: Attempt, reply: Reply) 
     counts = {name: float(f"{value:.12g}") for name, value in counts.items()}
     for metrics in (*printed, {name: value for name, value in attempt.counts.items() if name not in known}):
         counts |= _beside(run, counts, metrics)
+    if attempt.job:
+        output = reply.output("workload", attempt.job.read)
+        _note_levels_in_use(run, workload, output)
+        counts |= seeing.seen(run, output, counts)
     return counts
+
+
+def _note_levels_in_use(run: SensorRun, workload: Workload, output: Output) -> None:
+    """Record an option's level as the program has it, where that is not what was asked for."""
+    for factor in run.sensor.factors:
+        for option in (target.key for target in factor.all_targets if target.option):
+            level = workload.level_in_use(option, output, run.current.interface)
+            if level is not None and not workload.means_same(option, level, run.setup.levels[factor.name]):
+                run.current.held[factor.name] = level
 
 
 def _printed(

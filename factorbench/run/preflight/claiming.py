@@ -7,12 +7,12 @@ from dataclasses import replace
 from factorbench.device import leases, owner, watchdog
 from factorbench.device.agent import Lease, Reply, Request, Shell, ask
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.baselines import to_read
 from factorbench.experiment.factors import Control, Device, Factor, Setting
 from factorbench.experiment.loading import Definition
 from factorbench.results.store import read_json, write_json
 from factorbench.run.middle.reboots import await_boot, needs_reboot
 from factorbench.run.preflight import programs
+from factorbench.run.preflight.inspecting import read_baselines
 from factorbench.run.preflight.opening import uses_interface
 from factorbench.run.sensor import Host, Sensor
 from factorbench.run.state import SensorRun
@@ -56,7 +56,7 @@ def _settle_experiment(run: SensorRun, shell: Shell, definition: Definition, fac
         "free_memory_kib": int(facts["MemAvailable"]),
         "cpu_count": int(facts["cpu_count"]),
     }
-    baselines = frozen.get("baselines") or read_baselines(run.sensor, shell)
+    baselines = frozen.get("baselines") or read_baselines(run.sensor, shell, probed.get("interface", ""))
     loaded = definition.load(measured, baselines)
     run.sensor = replace(run.sensor, experiment=loaded.experiment)
     leave_out_lacking(run, shell, loaded.left_out)
@@ -66,18 +66,6 @@ def _settle_experiment(run: SensorRun, shell: Shell, definition: Definition, fac
     _freeze(
         run.sensor, experiment=loaded.public, measured=measured, baselines=baselines, folder=str(definition.path.parent)
     )
-
-
-def read_baselines(sensor: Sensor, shell: Shell) -> dict[str, list[str]]:
-    """What the sensor has now, for each factor with no `low`."""
-    wanted, request = list(to_read(sensor.factors)), Request(sensor.lease)
-    for index, (_, setting) in enumerate(wanted):
-        request.add("read_setting", f"found.{index}", setting.kind, setting.key)
-    reply = ask(shell, sensor.lease, request, sensor.silence_s + programs.CHECKS_S) if wanted else Reply()
-    found: dict[str, list[str]] = {}
-    for index, (name, _) in enumerate(wanted):
-        found.setdefault(name, []).append(reply[f"found.{index}"])
-    return found
 
 
 def leave_out_lacking(run: SensorRun, shell: Shell, incomparable: Mapping[str, str]) -> None:

@@ -4,15 +4,16 @@
 #   run_suricata.bash COUNT PAD RULE_FILE_OR_FOLDER... -- SURICATA_ARGUMENT...
 #
 # It loads the first COUNT rules (0 for all). Where there are fewer, it makes up the rest if PAD is 1, and else fails.
-# After SIGTERM it leaves stop.json: what Suricata had done by then, since a log can be too large to bring back.
+# Since logs can be too large to bring back, it leaves three summaries of what Suricata had done by SIGTERM, or by the
+# end of a capture file: stop.json, alerts.txt with the alerts by signature, and said.txt.
 #
+#   RULE_DATA          a folder with the rules' data files, which is copied here since Suricata may write to them
 #   RULE_SEED          shuffles the rules first; with KEEP_FIRST_FILE=1, those of the first file stay ahead
 #   MEMORY_LIMIT_MB    Suricata is out of memory above this; `available` is what the sensor can spare
 #
 # Where watch_index.bash has left a shipper.conf, rsyslog runs beside Suricata.
 set -euo pipefail
 export LC_ALL=C
-readonly MARKER_SID=1900001
 # Left to the system, so that a board without swap does not grind to a halt before the kernel acts.
 readonly RESERVE_KIB=65536
 
@@ -31,7 +32,7 @@ choose_rules() {
         }
         FNR == 1 { sub(/^\357\273\277/, "") }
         { sub(/\r$/, "") }
-        !continued && /^[ \t]*(#|$)/ { next }
+        !continued && /^([ \t#]|$)/ { next }
         !continued && count && rules == count && seed == "" { exit }
         { rules += !continued; continued = /\\[ \t]*$/; rule[rules] = rule[rules] $0 "\n" }
         keep && NR == FNR { kept = rules }
@@ -87,13 +88,48 @@ watch_loading() {
     load_cs=$((now - began))
 }
 
-alert_bytes=0 capture_threads=0 peak_kib=0 load_cs=0
-# Only autofp has threads that capture and do not inspect. They are called RX#01 and so on.
+# The lines of Suricata's log that tell what it runs with, each complaint after its kind, and the first refused rules.
+pick_lines() {
+    awk '
+        function text(level) {
+            return match($0, level "(: |> - )") ? substr($0, RSTART + RLENGTH, 300) : ""
+        }
+        function flush_errors(line) {
+            for (line = 1; line <= pending; line++) if (++errors <= 50) print "error", error[line]
+            pending = 0
+        }
+        # The errors just before this one gave the reason.
+        /error parsing signature/ {
+            sid = match($0, /[(; ]sid: *[0-9]+/) ? substr($0, RSTART + 5, RLENGTH - 5) + 0 : "none"
+            if (++refused <= 500) printf("refused %s %s\n", sid == "none" ? sid : sprintf("%.0f", sid), pending ? error[pending] : "")
+            pending = 0
+            next
+        }
+        text("Error") { error[++pending] = text("Error"); next }
+        { flush_errors() }
+        text("Warning") && !/flowbit/ && ++warnings <= 50 { print "warning", text("Warning") }
+        /stream(\.reassembly)? "|MPM: .*SPM: |frame_nr=/ { print "config", $0 }
+        END { flush_errors() }' factorbench-suricata.log
+}
+
+count_alerts() {
+    head -c "$alert_bytes" factorbench-alerts.log | awk -F ' \\[\\*\\*\\] ' '
+        match($2, /^\[[0-9]+:[0-9]+:/) {
+            sid = substr($2, 2, RLENGTH - 2)
+            sub(/^1:/, "", sid)
+            count[sid]++
+            message[sid] = substr($2, index($2, "] ") + 2, 120)
+        }
+        END { for (sid in count) print count[sid], sid, message[sid] }'
+}
+
+alert_bytes='' capture_threads=0 worker_threads=0 peak_kib=0 load_cs=0
 stop() {
     local thread name
     for thread in "/proc/$suricata/task"/*; do
         read -r name <"$thread/comm"
         [[ $name != RX#* ]] || ((++capture_threads))
+        [[ $name != W#* ]] || ((++worker_threads))
     done
     look || :
     alert_bytes=$(wc -c <factorbench-alerts.log)
@@ -107,7 +143,9 @@ while [[ $1 != -- ]]; do
     shift
 done
 shift
-choose_rules "$count" "$pad" "${files[@]}" >trial.rules
+mkdir -p rules
+[[ ! ${RULE_DATA-} ]] || cp -R -- "$RULE_DATA"/. .
+choose_rules "$count" "$pad" "${files[@]}" >rules/factorbench-trial.rules
 
 case ${MEMORY_LIMIT_MB-} in
 '') limit_kib='' ;;
@@ -124,7 +162,7 @@ kills_before=$(oom_kills)
 (
     # If the kernel has to end a process, it takes this one and not sshd.
     [[ ! $limit_kib ]] || echo 1000 >/proc/self/oom_score_adj
-    exec suricata -S trial.rules "$@"
+    exec suricata -S "$PWD/rules/factorbench-trial.rules" "$@"
 ) &
 suricata=$!
 [[ ! -e shipper.conf ]] || echo "$suricata" | tee suricata.pid >"$FACTORBENCH_JOB/reader"
@@ -149,7 +187,9 @@ if ((status == 128 + 9)) && [[ ! $kills_before || $kills_before != "$(oom_kills)
 fi
 ((status == 0)) || exit "$status"
 
-head -c "$alert_bytes" factorbench-alerts.log | awk -v marker="[1:$MARKER_SID:" \
-    -v known="$(printf '"capture_threads": %d, "peak_kib": %d, "load_cs": %d' "$capture_threads" "$peak_kib" "$load_cs")" '
-    index($0, marker) { marked++ }
-    END { printf("{\"alerts\": %d, \"marked\": %d, %s}\n", NR, marked, known) }' >stop.json
+: "${alert_bytes:=$(wc -c <factorbench-alerts.log)}"
+count_alerts >alerts.txt
+pick_lines >said.txt
+printf '{"alerts": %d, "capture_threads": %d, "worker_threads": %d, "peak_kib": %d, "load_cs": %d}\n' \
+    "$(awk '{ total += $1 } END { printf("%.0f", total) }' alerts.txt)" \
+    "$capture_threads" "$worker_threads" "$peak_kib" "$load_cs" >stop.json

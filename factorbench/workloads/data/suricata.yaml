@@ -29,21 +29,66 @@ vars:
     ORACLE_PORTS: 1521
     SHELLCODE_PORTS: "!80"
     SSH_PORTS: 22
+    GENEVE_PORTS: 6081
+    TEREDO_PORTS: 3544
+    VXLAN_PORTS: 4789
 
-# Suricata 7 and 8 warn of every protocol that is not named here, and enable it.
+# From here on, the values of the configuration that Suricata ships, so that it inspects as deeply. Its compiled-in
+# defaults differ. Suricata 7 and 8 warn of every protocol that is not named here, and enable it.
 app-layer:
   protocols:
+    bittorrent-dht: {enabled: "yes"}
+    dhcp: {enabled: "yes"}
+    dnp3: {enabled: "no"}
+    dns:
+      tcp: {enabled: "yes", detection-ports: {dp: 53}}
+      udp: {enabled: "yes", detection-ports: {dp: 53}}
+    enip: {enabled: "no"}
     http:
       enabled: "yes"
+      libhtp:
+        default-config:
+          personality: IDS
+          request-body-limit: 100kb
+          request-body-minimal-inspect-size: 32kb
+          request-body-inspect-window: 4kb
+          response-body-limit: 100kb
+          response-body-minimal-inspect-size: 40kb
+          response-body-inspect-window: 16kb
+          response-body-decompress-layer-limit: 2
+          http-body-inline: auto
+          double-decode-path: "no"
+          double-decode-query: "no"
+    http2: {enabled: "yes"}
+    imap: {enabled: detection-only}
+    modbus: {enabled: "no"}
+    mqtt: {enabled: "yes"}
+    ntp: {enabled: "yes"}
+    pgsql: {enabled: "no"}
+    quic: {enabled: "yes"}
+    rfb: {enabled: "yes", detection-ports: {dp: "5900, 5901, 5902, 5903, 5904, 5905, 5906, 5907, 5908, 5909"}}
+    smb: {enabled: "yes", detection-ports: {dp: "139, 445"}}
+    smtp:
+      enabled: "yes"
+      mime: {decode-mime: "yes", decode-base64: "yes", decode-quoted-printable: "yes", extract-urls: "yes",
+             header-value-depth: 2000}
+      inspected-tracker: {content-limit: 100000, content-inspect-min-size: 32768, content-inspect-window: 4096}
+    tls: {enabled: "yes", detection-ports: {dp: 443}}
 
-detect:
-  profile: medium
-
-# The values of the configuration that Suricata ships, where its compiled-in defaults differ.
-flow:
-  memcap: 128mb
+decoder:
+  geneve: {enabled: true, ports: $GENEVE_PORTS}
+  teredo: {enabled: true, ports: $TEREDO_PORTS}
+  vxlan: {enabled: true, ports: $VXLAN_PORTS}
+defrag: {memcap: 32mb, hash-size: 65536, trackers: 65535, max-frags: 65535, timeout: 60}
+detect: {profile: medium}
+flow: {memcap: 128mb}
+flow-timeouts:
+  tcp: {new: 60, established: 600, closed: 60}
+host: {memcap: 32mb}
+host-os-policy: {windows: [0.0.0.0/0]}
+pcre: {match-limit: 3500, match-limit-recursion: 1500}
 stream:
   memcap: 64mb
-  reassembly:
-    memcap: 256mb
-    depth: 1mb
+  checksum-validation: "yes"
+  reassembly: {memcap: 256mb, depth: 1mb, toserver-chunk-size: 2560, toclient-chunk-size: 2560,
+               randomize-chunk-size: "yes"}
