@@ -14,10 +14,12 @@ from factorbench.workloads.base import Site
 
 ALERT_LOG = "factorbench-alerts.json"
 _MODULE_CHECK = 'module(load="omelasticsearch") action(type="omfile" file="/dev/null")'
+_IS_CONFINED = "grep -qx 'rsyslogd (enforce)' /sys/kernel/security/apparmor/profiles 2>/dev/null"
 PROGRAMS = {
     "curl": ("curl", "--version"),
     "rsyslogd": ("rsyslogd", "-v"),
-    "omelasticsearch": ("bash", "-c", f"rsyslogd -N1 -f <(echo '{_MODULE_CHECK}')"),
+    # A confined rsyslogd may not read this. The watcher tries it on the real file, and names the cause.
+    "omelasticsearch": ("bash", "-c", f"rsyslogd -N1 -f <(echo '{_MODULE_CHECK}') || {_IS_CONFINED}"),
 }
 """What the sensor needs, each with a command that fails where it is missing."""
 METRICS = {
@@ -32,6 +34,7 @@ _URL = re.compile(r"https?://([\w.-]+|\[[0-9a-f:.]+\])(:\d+)?(/[\w.~/-]*)?", re.
 _SHIPPERS_FAULT = 4
 
 # An alert's place in the log is its id, so one that is sent again is not counted twice.
+# From 8.2510 on, rsyslog also says at its start what server it detects, and later that searchType is deprecated.
 _SHIPPER = """\
 global(workDirectory="." maxMessageSize="256k" processInternalMessages="on" abortOnUncleanConfig="on")
 module(load="imfile")
@@ -43,6 +46,7 @@ ruleset(name="ship" queue.type="LinkedList" queue.size="{queue}" queue.dequeueBa
     action(type="omelasticsearch" {access} searchIndex="{index}" searchType="" template="alert"
         bulkmode="on" dynbulkid="on" bulkid="id" errorfile="shipper.refused" action.resumeRetryCount="-1")
 }}
+if $syslogseverity > 4 or $msg contains_i "detect" or $msg contains_i "searchType" then stop
 if $msg contains "omelasticsearch: " then action(type="omfile" file="./shipper.complaints")
 """
 

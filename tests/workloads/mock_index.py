@@ -25,6 +25,10 @@ class Handler(BaseHTTPRequestHandler):
         if self.headers.get("Authorization") != "Basic " + base64.b64encode(sys.argv[1].encode()).decode():
             return self.reply(401, {"error": {"reason": "who is this?"}})
         lines = [json.loads(line) for line in body.splitlines()] if name == "_bulk" else []
+        if any("_type" in action for line in lines[::2] for action in line.values()) and manner != "typed":
+            return self.reply(400, {"error": {"reason": "Action/metadata line contains an unknown parameter [_type]"}})
+        if lines and "delete" in lines[0]:
+            return self.reply(200, {"errors": False, "items": [{"delete": {"status": 404}}]})
         name = lines[0]["index"]["_index"] if lines else name
         print(json.dumps({"method": self.command, "index": name, "alerts": len(lines) // 2}) + "\n", end="", flush=True)
         if lines:

@@ -1,6 +1,7 @@
 """The real Suricata and rsyslog, and a mock of the index on the sensor's loopback."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -169,6 +170,60 @@ def test_an_index_that_fails_under_way_fails_the_trial_by_name(bench, mock, watc
         failure = failure_of(workload, process)
     assert failure.fault == fault and words in failure.reason
     assert mock.indices("DELETE") == mock.indices("PUT")
+
+
+@pytest.fixture
+def rsyslog(tmp_path, monkeypatch):
+    """Puts a line of bash ahead of the real rsyslogd."""
+
+    def change(line):
+        (tmp_path / "rsyslogd").write_text(f'#!/bin/bash\n{line}\nexec /usr/sbin/rsyslogd "$@"\n')
+        (tmp_path / "rsyslogd").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+
+    return change
+
+
+def test_an_old_rsyslog_sends_a_type_that_an_old_server_takes_and_is_refused_for_a_new_one(mock, watching, rsyslog):
+    rsyslog("[[ $1 == -v ]] && echo 'rsyslogd  8.2112.0 (aka 2021.12) compiled with:' && exit")
+    workload = Suricata(pipeline=mock.pipeline("well"))
+    with watching(workload) as (site, process):
+        failure = failure_of(workload, process)
+    assert failure.fault.blameless and "rsyslog 8.2112 always sends one" in failure.reason
+    with watching(Suricata(pipeline=mock.pipeline("typed")), site) as (_, process):
+        assert process.poll() is None and 'searchType="_doc"' in Path(site.scratch, "shipper.conf").read_text()
+    assert mock.indices("DELETE") == mock.indices("PUT")
+
+
+def test_a_confined_rsyslog_is_refused_by_name(mock, watching, rsyslog, tmp_path, monkeypatch):
+    rsyslog("[[ $1 == -N1 ]] && echo 'rsyslogd: could not open config file: Permission denied' && exit 1")
+    profiles = tmp_path / "sys/kernel/security/apparmor/profiles"
+    profiles.parent.mkdir(parents=True)
+    profiles.write_text("rsyslogd (enforce)\n")
+    monkeypatch.setenv("FACTORBENCH_SYSROOT", str(tmp_path))
+    workload = Suricata(pipeline=mock.pipeline("well"))
+    with watching(workload) as (_, process):
+        failure = failure_of(workload, process)
+    assert failure.fault.blameless and "AppArmor keeps rsyslogd" in failure.reason
+
+
+def test_what_a_new_rsyslog_says_at_its_start_is_no_complaint(bench, mock, watching):
+    said = {6: "the server is OpenSearch 3.5.0", 4: "searchType is deprecated", 3: "it broke"}
+    with watching(Suricata(pipeline=mock.pipeline("well"))) as (site, _):
+        folder = Path(site.scratch)
+    config = (folder / "shipper.conf").read_text()
+    (folder / "said").write_text(
+        "".join(f"<{severity}>x: omelasticsearch: {text}\n" for severity, text in said.items())
+    )
+    config += f'input(type="imfile" file="{folder}/said" tag="x" needParse="on")\n'
+    (folder / "shipper.conf").write_text(config)
+    complaints = folder / "shipper.complaints"
+    command = bench.on("sensor1", "timeout", 60, "rsyslogd", "-n", "-C", "-i", "NONE", "-f", folder / "shipper.conf")
+    with subprocess.Popen(command, cwd=folder, env=os.environ | {"RSYSLOG_DFLT_LOG_INTERNAL": "1"}) as shipper:
+        while shipper.poll() is None and not (complaints.exists() and "it broke" in complaints.read_text()):
+            time.sleep(0.02)
+        shipper.terminate()
+    assert [line.rpartition(": ")[2] for line in complaints.read_text().splitlines()] == ["it broke"]
 
 
 def test_an_index_is_deleted_when_its_trial_is_cut_short_or_else_by_the_next(bench, mock, watching):

@@ -58,6 +58,27 @@ clean_up() {
     delete_index
 }
 
+# Before 8.2206, as on JetPack 4 to 6 and Debian 11, rsyslog gives every alert a type. Newer servers take none.
+suit_old_shipper() {
+    [[ $(rsyslogd -v) =~ \ 8\.([0-9]+)\. ]] && ((BASH_REMATCH[1] < 2206)) || return 0
+    local version=8.${BASH_REMATCH[1]} typed="{\"delete\": {\"_index\": \"$index\", \"_type\": \"_doc\", \"_id\": \"none\"}}"
+    [[ $(request POST _bulk "$typed"$'\n') != *' 400' ]] ||
+        fail 3 "takes no document types, and the sensor's rsyslog $version always sends one. Install rsyslog 8.2206" \
+            "or later, or use Elasticsearch 7 or OpenSearch 1"
+    sed -i 's/ searchType="" / searchType="_doc" /' shipper.conf
+}
+
+try_shipper() {
+    local said
+    said=$(RSYSLOG_DFLT_LOG_INTERNAL=1 rsyslogd -N1 -f "$PWD/shipper.conf" 2>&1) && return
+    if grep -qsx 'rsyslogd (enforce)' "${FACTORBENCH_SYSROOT-}/sys/kernel/security/apparmor/profiles"; then
+        fail 3 "cannot be fed, since AppArmor keeps rsyslogd from the trial's files. On the sensor, put the line" \
+            "'${PWD%/*}/** rwk,' in /etc/apparmor.d/rsyslog.d/factorbench, and restart rsyslog"
+    fi
+    said=$(grep -v 'config validation run' <<<"$said")
+    fail 3 "cannot be fed, since the sensor's rsyslogd refuses the shipper's settings: ${said:0:300}"
+}
+
 check_shipper() {
     local said
     [[ ! -s $LOG ]] || signal 0 shipper || fail 4 "lost its shipper: rsyslogd ended. $(head -n 1 shipper.output)"
@@ -105,6 +126,8 @@ ask "make $index" PUT "$index" "$LAYOUT"
 [[ ! $note ]] || echo "$index" >"$note"
 trap clean_up EXIT
 : >"$LOG"
+suit_old_shipper
+try_shipper
 began_ms=$(date +%s%3N)
 clock
 began=$now counted=$now active=$now packets=0 indexed=0 searchable_cs=0 paused='' over=''
