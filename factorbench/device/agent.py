@@ -103,7 +103,7 @@ class Request:
         return self
 
     def apply(self, settings: Iterable[Setting]) -> Self:
-        for setting in sorted(settings, key=lambda setting: setting.parameter.applied_last):
+        for setting in sorted(settings, key=lambda setting: setting.parameter.rank):
             self.add("apply_setting", setting.kind, setting.key, setting.value)
         return self
 

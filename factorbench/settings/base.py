@@ -9,6 +9,7 @@ entry point's name, it defines:
 and where they are needed:
 
     can_KIND KEY VALUE          fail with the reason, before the first trial, if it cannot be set
+    masked_KIND KEY             print why it has no effect while the key in `masked_by` stays as it is
     shared_KIND KEY             succeed if a network namespace shares it with its host
     files_KIND KEY              set `files` to those that it writes, so that other runs are locked out of them
     show_KIND KEY               print what `holds` is given, in place of get_KIND
@@ -83,13 +84,38 @@ class Parameter:
         return True
 
     @property
+    def applied_first(self) -> bool:
+        """It can undo other settings, as a new ring resets a port's coalescing."""
+        return False
+
+    @property
     def applied_last(self) -> bool:
         """Other settings can undo it, as a new number of queues undoes what was set on each queue."""
         return False
 
     @property
+    def rank(self) -> int:
+        """Settings are applied from the lowest rank to the highest."""
+        if self.applied_first:
+            return -1
+        return 1 if self.applied_last else 0
+
+    @property
+    def can_hide_loss(self) -> bool:
+        """A run stops where a control of it does not take, since the trials would lose too little."""
+        return False
+
+    @property
+    def masked_by(self) -> str | None:
+        """Another key of its kind, whose value can keep this one from having any effect."""
+        return None
+
+    @property
     def is_users_own(self) -> bool:
-        """The user put it on the device, so that its absence is a mistake even in the lab."""
+        """The user put it on the device, so that its absence is a mistake even in the lab.
+
+        Its levels are not tried before the first trial, since each may restart the user's services.
+        """
         return False
 
     @property

@@ -7,18 +7,18 @@ from factorbench.analysis.study import Level, Levels, as_text
 from factorbench.fields import as_switch
 from factorbench.settings.base import Parameter, on_or_off
 
-_KEY = re.compile(r"(features|channels|ring|pause|coalesce)\.[a-z0-9][a-z0-9_-]*")
-_SWITCH = re.compile(r"(features|pause)\..*|coalesce\.(adaptive|cqe-mode)-[rt]x|ring\.([rt]x-push|tcp-data-split)")
+_KEY = re.compile(r"eee|(features|channels|ring|pause|coalesce)\.[a-z0-9][a-z0-9_-]*")
+_SWITCH = re.compile(r"eee|(features|pause)\..*|coalesce\.(adaptive|cqe-mode)-[rt]x|ring\.([rt]x-push|tcp-data-split)")
 
 
 def _known_form(key: str) -> str:
     if not _KEY.fullmatch(key):
-        raise ValueError(f"'{key}' is not of the form features.gro, channels.rx, ring.rx or pause.rx.")
+        raise ValueError(f"'{key}' is not of the form features.gro, channels.rx, ring.rx, pause.rx or eee.")
     return key
 
 
 class Ethtool(Parameter):
-    """`features.NAME`, `channels.NAME`, `ring.NAME`, `pause.NAME` or `coalesce.NAME` of the test interface.
+    """`features.NAME`, `channels.NAME`, `ring.NAME`, `pause.NAME`, `coalesce.NAME` or `eee` of the test interface.
     Rings and channels also take the level `max`."""
 
     WRITTEN = Annotated[str, AfterValidator(_known_form)]
@@ -27,8 +27,24 @@ class Ethtool(Parameter):
 
     @property
     def reset_between_setups(self) -> bool:
-        # Each change of these takes the link down.
-        return not self.key.startswith(("pause.", "ring.", "channels."))
+        return not self._takes_link_down
+
+    @property
+    def applied_first(self) -> bool:
+        # While coalescing is adaptive, some drivers refuse a fixed value.
+        return self._takes_link_down or self.key.startswith("coalesce.adaptive")
+
+    @property
+    def can_hide_loss(self) -> bool:
+        return self.key in ("pause.rx", "pause.tx")
+
+    @property
+    def masked_by(self) -> str | None:
+        return "coalesce.rx-frames" if self.key == "coalesce.rx-usecs" else None
+
+    @property
+    def _takes_link_down(self) -> bool:
+        return self.key.startswith(("pause.", "ring.", "channels.", "eee"))
 
     def value(self, level: Level, levels: Levels) -> str:
         return on_or_off(level) if _SWITCH.fullmatch(self.key) and level != "auto" else as_text(level)

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154  # The agent sets $lease and $entry_value.
 
 find_governors() {
     local found file
@@ -20,9 +20,41 @@ get_governor() {
 }
 
 set_governor() {
-    local governors
+    local governors entry entry_value
     find_governors
-    set_each "$2" "${governors[@]}"
+    set_each "$2" "${governors[@]}" || return
+    ! find_entry governor '' "$lease" || [[ ! -e $entry.kept ]] || tune_governors "$entry.kept"
+}
+
+# A governor's own values, such as the up_threshold that raspi-config gives ondemand at boot. The kernel forgets them
+# when the last CPU leaves that governor.
+keep_governor() {
+    local governors file name tunable value
+    find_governors
+    for file in "${governors[@]}"; do
+        name=$(<"$file")
+        # They are in the policy's folder or, where all policies share them, beside it.
+        for tunable in "${file%/*}/$name"/* "${file%/*/*}/$name"/*; do
+            [[ $(stat -c %A -- "$tunable") == *w* ]] && read -r value <"$tunable" || continue
+            echo "${tunable#"${FACTORBENCH_SYSROOT-}"} $value" >>"$2" || return
+        done
+    done
+}
+
+put_back_governor() { set_governor '' "$entry_value"; }
+
+# Twice, since one threshold may be refused until the other has moved.
+tune_governors() { # FILE
+    local tunable value refused
+    for _ in 1 2; do
+        refused=''
+        while read -r tunable value; do
+            tunable=${FACTORBENCH_SYSROOT-}$tunable
+            [[ ! -e $tunable || $(<"$tunable") == "$value" ]] || echo "$value" >"$tunable" || refused=1
+        done <"$1"
+        [[ $refused ]] || return 0
+    done
+    return 1
 }
 
 can_governor() {

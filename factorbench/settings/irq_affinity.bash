@@ -2,15 +2,24 @@
 
 # A PCI card lists its interrupts. Others are known by their handler's name: the interface's, or the device's.
 find_interrupts() {
-    local root=${FACTORBENCH_SYSROOT-} handler folder device files=()
+    local root=${FACTORBENCH_SYSROOT-} number handler device files=()
     device=$(realpath -e -- "$root/sys/class/net/$interface/device" 2>/dev/null) || { found=() && return; }
-    for handler in "$root"/proc/irq/[0-9]*/*/; do
-        handler=${handler%/} folder=${handler%/*}
-        [[ ${handler##*/} == ?(*-)@("$interface"|"${device##*/}")?([-.@]*) ||
-            -e $device/msi_irqs/${folder##*/} ]] || continue
-        [[ ${files[*]} == *"$folder/"* ]] || files+=("$folder/smp_affinity_list")
-    done
+    while read -r number handler; do
+        [[ $handler == ?(*-)@("$interface"|"${device##*/}")?([-.@]*) || -e $device/msi_irqs/$number ]] || continue
+        [[ ${files[*]} == *"/irq/$number/"* ]] || files+=("$root/proc/irq/$number/smp_affinity_list")
+    done < <(interrupt_handlers)
     in_order "${files[@]}"
+}
+
+# Prints NUMBER NAME for each. A folder has the name that the handler had at first, which on a Pi 5 is a literal eth%d.
+# A line of /proc/interrupts ends in the present name.
+interrupt_handlers() {
+    local root=${FACTORBENCH_SYSROOT-} folder
+    for folder in "$root"/proc/irq/[0-9]*/*/; do
+        folder=${folder#"$root/proc/irq/"}
+        echo "${folder//\// }"
+    done
+    sed -nE 's/^ *([0-9]+):.* ([^ ]+) *$/\1 \2/p' "$root/proc/interrupts" 2>/dev/null
 }
 
 shared_irq_affinity() { :; }

@@ -7,8 +7,21 @@ nvpmodel_modes() { # Prints "ID NAME" for each.
     sed -nE 's/^\s*<\s*POWER_MODEL\s+ID=([0-9]+)\s+NAME=([^[:space:]>]+).*/\1 \2/p' "${FACTORBENCH_NVPMODEL_CONF:-/etc/nvpmodel.conf}"
 }
 
+# MAXN or MAXN_SUPER. An Orin Nano or a Xavier NX may have neither, and then names its modes by their watts and cores.
+nvpmodel_highest() {
+    local id name watts cores
+    while read -r id name; do
+        watts=0 cores=0
+        [[ ! $name =~ ([0-9]+)W ]] || watts=${BASH_REMATCH[1]}
+        [[ ! $name =~ ([0-9]+)CORE ]] || cores=${BASH_REMATCH[1]}
+        [[ $name != *MAXN* ]] || watts=9999
+        echo "$watts $cores $id"
+    done < <(nvpmodel_modes) | sort -s -k 1,1nr -k 2,2nr | sed -n '1{/^0 /d;s/.* //p}'
+}
+
 nvpmodel_id() { # NAME_OR_ID
     local id name names=''
+    [[ ${1,,} == max ]] && id=$(nvpmodel_highest) && [[ $id ]] && echo "$id" && return
     while read -r id name; do
         [[ $id == "$1" || ${name^^} == "${1^^}" ]] && echo "$id" && return
         names+=" $name"
@@ -24,8 +37,10 @@ get_nvpmodel() {
 }
 
 show_nvpmodel() {
-    local name
-    name=$(get_nvpmodel) && echo "$name $(nvpmodel_id "$name")"
+    local name id
+    name=$(get_nvpmodel) || return
+    id=$(nvpmodel_id "$name")
+    if [[ $id == "$(nvpmodel_highest)" ]]; then echo "$name max $id"; else echo "$name $id"; fi
 }
 
 # jetson_clocks raises the lowest clock to the highest.

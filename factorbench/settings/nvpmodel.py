@@ -3,13 +3,18 @@ from factorbench.settings.base import Parameter
 
 
 class Nvpmodel(Parameter):
-    """A Jetson's power mode, by name or number."""
+    """A Jetson's power mode, by name or number. `max` is its MAXN or, where it has none, the most watts."""
 
     WRITTEN = bool
 
     @property
     def reset_between_setups(self) -> bool:
         return False
+
+    @property
+    def applied_first(self) -> bool:
+        # It turns CPUs on and off.
+        return True
 
     @property
     def outlasts_reboot(self) -> bool:
@@ -19,5 +24,5 @@ class Nvpmodel(Parameter):
         return held.partition(" ")[0]
 
     def holds(self, asked: str, held: str) -> bool:
-        """The device shows the mode's name and its number."""
+        """The device shows the mode's name, the word "max" for the highest, and its number."""
         return asked.upper() in held.upper().split()

@@ -20,7 +20,7 @@ set_placed() {
     else
         [[ $1 != */system/factorbench-settings.service ]] || tell_systemd stop "${1##*/}"
         rm -f -- "$path" || return
-        [[ $folder != */factorbench ]] || rmdir --ignore-fail-on-non-empty -- "$folder"
+        [[ $folder != */@(factorbench|*.service.d) ]] || rmdir --ignore-fail-on-non-empty -- "$folder"
     fi
     [[ $1 != */system/factorbench-settings.service ]] || { tell_systemd reset-failed "${1##*/}" && tell_systemd daemon-reload; }
 }

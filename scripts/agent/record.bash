@@ -69,15 +69,12 @@ allow_reboot() {
 check_setting() { put "$1" "$(setting_refusal "${@:2}")"; } # NAME KIND KEY VALUE
 
 apply_setting() { # KIND KEY VALUE
-    local key present why had_link=''
+    local key present why
     resolve_key "$2"
     present=$("get_$1" "$key" 2>&1) || fail setting "cannot read $1 $key: $present"
     [[ $present == "$3" ]] && return
     remember "$1" "$2" "$present"
-    [[ $1 == ethtool ]] && has_carrier && had_link=1
     why=$("set_$1" "$key" "$3" 2>&1) || fail setting "the device refused $1${key:+ $key} = $3: ${why#bash: *line +([0-9]): }"
-    # While the link is down, flow control reads as off, and would then not be turned off.
-    [[ ! $had_link ]] || await 20 has_carrier || :
 }
 
 # For a setting that the workload changes by itself. It may be killed before it has changed it back.

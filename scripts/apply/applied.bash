@@ -20,10 +20,34 @@ report_address() {
 }
 
 # What --persist must know: whether it can, what it wrote before, and what prepare.yml set only until the next boot.
-report_boot() { # STATE LIST
+report_boot() { # STATE LIST [UNIT]...; names those of the units that start at boot
+    local unit
+    for unit in "${@:3}"; do
+        [[ $(bounded 30 systemctl is-enabled "$unit" 2>/dev/null) == @(enabled|generated) ]] && put "starts.$unit" 1
+    done
     [[ -d ${FACTORBENCH_SYSROOT-}/run/systemd/system ]] && ! in_namespace && put systemd 1
     put_file persisted "${FACTORBENCH_SYSROOT-}$2"
     grep -qs ^clocks "$1/prepared" && put pinned_clocks 1
+}
+
+# Sets `type` and `options` to those of the file system that holds the path.
+find_mount() { # PATH
+    local folder its_type its_options longest=-1
+    type='' options=''
+    while read -r _ folder its_type its_options _; do
+        [[ $1/ == "${folder%/}"/* ]] && ((${#folder} >= longest)) && longest=${#folder} type=$its_type options=$its_options
+    done 2>/dev/null <"${FACTORBENCH_SYSROOT-}/proc/mounts"
+}
+
+# Whether what is written to /etc is kept in memory only, as under raspi-config's overlay file system.
+report_volatile_root() {
+    local type options
+    find_mount /etc
+    # An overlay's upper layer may be mounted where only the initramfs could see it, which finds the overlay again.
+    [[ $type == overlay && $options =~ upperdir=([^,]+) ]] && find_mount "${BASH_REMATCH[1]}"
+    if [[ $type == @(tmpfs|ramfs|overlay) ]] || grep -qsw overlayroot=tmpfs "${FACTORBENCH_SYSROOT-}/proc/cmdline"; then
+        put volatile_root 1
+    fi
 }
 
 # Also where it has the value already: a reboot may take that away, and an undo must bring it back.

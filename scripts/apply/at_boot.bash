@@ -10,6 +10,8 @@ setting() { # PORT KIND KEY VALUE
         fail() { echo "$2" && exit 1; }
         use_port "$1"
         resolve_key "$3"
+        # As in the trials. A driver may forget a value when its port comes up, or refuse it until then.
+        [[ $2 != ethtool || $(get_up) == on ]] || set_up '' on || exit
         # Until there is a link, flow control reads as off.
         [[ $2.$3 != ethtool.pause.* ]] || await 5 has_carrier
         { [[ $("get_$2" "$key" 2>/dev/null) == "$4" ]] || "set_$2" "$key" "$4"; } >&2 && "get_$2" "$key"

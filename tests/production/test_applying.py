@@ -1,5 +1,6 @@
 """apply on a device made of this machine's bash and a tree of plain files."""
 
+import os
 import subprocess
 from types import SimpleNamespace
 
@@ -93,6 +94,45 @@ def test_settings_of_two_verdicts_outlast_a_reboot_and_one_undo_takes_all_back(d
     assert device.step().undo() == {"changed": True, "tasks": [], "troubles": []}
     assert device.everything() == found
     assert not device.step().undo()["changed"]
+
+
+@pytest.mark.parametrize(
+    ("mounts", "lasts"),
+    [
+        (["/ overlay rw,upperdir=/media/root-rw/overlay,workdir=/w", "/media/root-rw tmpfs rw"], False),
+        (["/ overlay rw,lowerdir=/lower,upperdir=/upper/data,workdir=/upper/work"], False),
+        (["/ overlay rw,upperdir=/overlay/upper,workdir=/w", "/overlay ext4 rw"], True),
+        (["/ rootfs rw", "/ ext4 rw", "/etcetera tmpfs rw"], True),
+    ],
+)
+def test_persist_is_refused_where_the_root_is_kept_in_memory(device, mounts, lasts):
+    device.write({"proc/mounts": "".join(f"device {mount} 0 0\n" for mount in mounts)})
+    control, found = {"file": f"{device.root}/etc/mode", "value": "fast"}, device.everything()
+    if not lasts:
+        with pytest.raises(FactorbenchError, match="--persist cannot last"):
+            device.apply(control, persist=True)
+        assert device.everything() == found
+    device.apply(control, persist=lasts)
+    assert ("A reboot forgets all of this" in device.said) != lasts
+
+
+def test_a_unit_that_would_overwrite_a_setting_is_kept_from_starting_until_the_undo(device, monkeypatch):
+    device.write({"bin/systemctl": "#!/bin/sh\necho enabled\n"})
+    (device.root / "bin/systemctl").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{device.root}/bin:{os.environ['PATH']}")
+    found = device.everything()
+    device.apply({"governor": "performance"}, persist=True)
+    (drop_in,) = device.root.glob("etc/systemd/system/*.service.d/*.conf")
+    assert drop_in.parent.name == "ondemand.service.d" and "ondemand.service would overwrite" in device.said
+    assert (device.root / drop_in.read_text().partition("ConditionPathExists=!/")[2].strip()).exists()
+    device.step().undo()
+    assert device.everything() == found
+
+
+def test_at_boot_a_new_ring_comes_before_the_coalescing_that_it_resets():
+    keys = [("rps", ""), ("ethtool", "coalesce.rx-usecs"), ("ethtool", "ring.rx")]
+    ordered = persisting.in_order(persisting.PortSetting("eth0", Setting(*key, "1")) for key in keys)
+    assert [(each.setting.kind, each.setting.key) for each in ordered] == keys[::-1]
 
 
 def test_every_refusal_is_listed_and_nothing_is_changed(device):

@@ -45,6 +45,23 @@ def test_a_power_mode_that_asks_to_reboot_is_set_only_with_leave_to(jetson):
     assert jetson.read("mode") == ["MAXN_SUPER"]
 
 
+@pytest.mark.parametrize(
+    ("names", "highest"),
+    [
+        ("15W 7W", "15W"),
+        ("15W 25W MAXN_SUPER", "MAXN_SUPER"),
+        ("MAXQ MAXN MAXP_CORE_ARM", "MAXN"),
+        ("MODE_15W_6CORE MODE_20W_2CORE MODE_10W_4CORE MODE_20W_6CORE", "MODE_20W_6CORE"),
+    ],
+)
+def test_max_is_each_boards_highest_power_mode(jetson, names, highest):
+    modes = ["5W", *names.split()]
+    jetson.write("nvpmodel.conf", "".join(f"< POWER_MODEL ID={10 + n} NAME={name} >\n" for n, name in enumerate(modes)))
+    jetson.write("mode", "5W\n")
+    jetson.apply(nvpmodel="max")
+    assert jetson.read("mode") == [highest]
+
+
 def test_an_unknown_power_mode_is_refused_with_the_boards_own(jetson):
     assert jetson.refusal(nvpmodel="MAXN") == "this board has no power mode MAXN. It has: 15W 7W MAXN_SUPER"
 

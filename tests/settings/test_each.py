@@ -63,6 +63,27 @@ def test_what_the_device_lacks_is_refused(board, control, why):
     assert why in board.refusal(**control)
 
 
+def test_an_interrupt_that_was_asked_for_before_the_port_had_its_name_is_found(board):
+    board.write("proc/irq/106/smp_affinity_list", "0-3\n")
+    (board.folder / "proc/irq/106/eth%d").mkdir()
+    board.write(
+        "proc/interrupts", "      CPU0 CPU1\n 30:  9  0  GICv2 305 Level  mmc0\n106:  7  0  rp1_irq_chip  6 Level  lo\n"
+    )
+    board.apply(irq_affinity=3)
+    assert board.read(AFFINITIES) == ["3", "0", "3", "0", "3"]
+
+
+@pytest.mark.parametrize("folder", ["ondemand", "policy0/ondemand"])
+def test_a_governors_own_values_come_back_with_it(board, folder):
+    threshold = board.write(f"sys/devices/system/cpu/cpufreq/{folder}/up_threshold", "50\n")
+    for come_back in (lambda: board.apply(governor="ondemand"), board.leave):
+        board.apply(governor="performance")
+        # What the kernel gives a governor that starts anew.
+        threshold.write_text("95\n")
+        come_back()
+        assert threshold.read_text() == "50\n"
+
+
 def test_interrupts_are_not_set_against_irqbalance(board):
     board.write("proc/412/comm", "irqbalance\n")
     assert "Stop it first" in board.refusal(irq_affinity=1)

@@ -76,7 +76,9 @@ def test_flow_control_goes_off_and_the_link_is_reset_only_for_a_change(intel):
     for _ in range(2):
         for key in ("pause.rx", "pause.tx"):
             intel.apply(ethtool=key, value=False)
-    assert intel.read("changes") == ["-A lo autoneg off rx off\n-A lo autoneg off tx off"]
+    # Negotiation is stopped only once the gentler ways have failed.
+    changes = ["rx off", "rx off tx off", "rx off autoneg off tx on", "tx off"]
+    assert intel.read("changes") == ["\n".join(f"-A lo {change}" for change in changes)]
     assert not intel.setting(ethtool="pause.rx", value=False).parameter.reset_between_setups
 
 

@@ -95,10 +95,15 @@ class Applying(Maintenance):
         if on_interface and not given:
             raise FactorbenchError(f"inventory: {host}: these settings need capture_interface. Add it.")
         with self._on(host):
-            request = with_verbs(Request())
+            request = with_verbs(Request()).add("report_volatile_root")
             if given and settings:
                 request.add("use_interface", given).add("report_address")
             probed = leases.probe(self.shell, name, SILENCE_S, request)
+            if persist and "volatile_root" in probed:
+                raise FactorbenchError(
+                    f"{host}: --persist cannot last, since its root file system is kept in memory, as under "
+                    "raspi-config's overlay. Nothing was changed. Turn the overlay off, reboot, and apply again."
+                )
             interface, address = probed.get("interface", ""), probed.get("address", "")
             placed = persisting.in_order(persisting.on_port(each, interface, given, address) for each in settings)
             uses_port = any(each.port for each in placed)
@@ -111,7 +116,9 @@ class Applying(Maintenance):
 
         if persist and uses_port and not address:
             self._say(f"{interface} has no dependable MAC address of its own, so each boot finds it by its name.")
-        if not persist and not all(setting.parameter.outlasts_reboot for setting in settings):
+        if "volatile_root" in probed:
+            self._say("A reboot forgets all of this, files too: the root file system is kept in memory.")
+        elif not persist and not all(setting.parameter.outlasts_reboot for setting in settings):
             self._say("A reboot forgets the kernel's settings. --persist keeps them.")
         if any(control.reboot for control in self.controls):
             self._say("Some of these take effect at the next reboot.")
@@ -135,7 +142,7 @@ class Applying(Maintenance):
 
     def _boot_files(self, lease: Lease, applied: str, placed: Sequence[PortSetting]) -> list[PortSetting]:
         state = lease.folder.rpartition("/")[0]
-        boot = self._ask(with_verbs(Request()).add("report_boot", state, persisting.LIST), lease)
+        boot = self._ask(with_verbs(Request()).add("report_boot", state, persisting.LIST, *persisting.RIVALS), lease)
         if "pinned_clocks" in boot:
             self._say("Not set at boot: jetson_clocks, which prepare.yml ran. Run it from a unit of your own.")
         files = persisting.files([*persisting.listed(boot["persisted"], lease.host), *placed], applied)
@@ -144,6 +151,9 @@ class Applying(Maintenance):
                 f"{lease.host}: --persist needs a device that boots with systemd, and no network namespace. "
                 "Nothing was changed. Apply without --persist, and again after each boot."
             )
+        for unit in persisting.overwriting(placed, (unit for unit in persisting.RIVALS if f"starts.{unit}" in boot)):
+            self._say(f"{unit} would overwrite {persisting.RIVALS[unit]}, so it is kept from starting until --undo.")
+            files.insert(0, persisting.held_back(unit))
         return [PortSetting("", file) for file in files]
 
     def _set(self, request: Request, lease: Lease, applied: str, placed: Sequence[PortSetting]) -> bool:

@@ -11,6 +11,8 @@ from factorbench.settings import SETTINGS, Setting
 VERBS = agent.SCRIPTS / "apply/applied.bash"
 LIST = "/etc/factorbench/settings"
 UNIT = "factorbench-settings.service"
+RIVALS = {"irqbalance.service": "irq_affinity", "ondemand.service": "governor"}
+"""Units that would overwrite a kind of setting, whatever the order: Ubuntu's ondemand acts after it counts as started."""
 
 _SCRIPT = "/usr/local/lib/factorbench/at_boot.bash"
 _SYSCTL = "/etc/sysctl.d/90-factorbench.conf"
@@ -53,7 +55,7 @@ def on_port(setting: Setting, interface: str, given: str, address: str) -> PortS
 def in_order(settings: Iterable[PortSetting]) -> list[PortSetting]:
     """Of two for the same thing, the later one counts."""
     latest = {(each.port, each.setting.kind, each.setting.key): each for each in settings}
-    return sorted(latest.values(), key=lambda each: each.setting.parameter.applied_last)
+    return sorted(latest.values(), key=lambda each: each.setting.parameter.rank)
 
 
 def listed(text: str, host: str) -> list[PortSetting]:
@@ -69,6 +71,18 @@ def listed(text: str, host: str) -> list[PortSetting]:
             "Mend it, or run apply --undo first."
         ) from None
     return [PortSetting(port, Setting(*rest)) for _, port, *rest in lines]
+
+
+def overwriting(settings: Iterable[PortSetting], starting: Iterable[str]) -> list[str]:
+    """Those of the units that start at boot which would undo one of the settings."""
+    kinds = {each.setting.kind for each in settings}
+    return [unit for unit in starting if RIVALS[unit] in kinds]
+
+
+def held_back(unit: str) -> Setting:
+    """The file that keeps a unit from starting while there are settings to set."""
+    text = f"{_HEADING}\n[Unit]\nConditionPathExists=!{LIST}"
+    return Setting("placed", f"/etc/systemd/system/{unit}.d/factorbench.conf", text)
 
 
 def files(settings: Iterable[PortSetting], applied: str) -> list[Setting]:
