@@ -35,7 +35,8 @@ keep_governor() {
         name=$(<"$file")
         # They are in the policy's folder or, where all policies share them, beside it.
         for tunable in "${file%/*}/$name"/* "${file%/*/*}/$name"/*; do
-            [[ $(stat -c %A -- "$tunable") == *w* ]] && read -r value <"$tunable" || continue
+            [[ $(stat -c %A -- "$tunable") == *w* ]] || continue
+            read -r value <"$tunable" || continue
             echo "${tunable#"${FACTORBENCH_SYSROOT-}"} $value" >>"$2" || return
         done
     done

@@ -12,7 +12,7 @@ VERBS = agent.SCRIPTS / "apply/applied.bash"
 LIST = "/etc/factorbench/settings"
 UNIT = "factorbench-settings.service"
 RIVALS = {"irqbalance.service": "irq_affinity", "ondemand.service": "governor"}
-"""Units that would overwrite a kind of setting, whatever the order: Ubuntu's ondemand acts after it counts as started."""
+"""Units that would overwrite a kind of setting, whatever the order. Ubuntu's ondemand acts seconds late."""
 
 _SCRIPT = "/usr/local/lib/factorbench/at_boot.bash"
 _SYSCTL = "/etc/sysctl.d/90-factorbench.conf"
