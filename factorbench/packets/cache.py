@@ -57,6 +57,7 @@ def recall(record: Path) -> Capture | None:
         if fields["identity"] != identity(path):
             return None
         totals = fields["packets"], fields["bytes"], fields["sha256"]
-        return Capture(path, *totals, tuple(fields["notes"]), fields["span_s"], Census(**fields["census"]))
+        census = Census(**fields["census"])
+        return Capture(path, *totals, tuple(fields["notes"]), fields["span_s"], census, fields["cut"])
     except (OSError, ValueError, KeyError, TypeError):
         return None

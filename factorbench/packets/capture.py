@@ -44,13 +44,15 @@ class Capture:
     span_s: float = 0
     """From the first frame's time stamp to the latest."""
     census: Census = field(default_factory=Census)
+    cut: int = 0
+    """How many of the packets lost the end of their payload when they were captured."""
 
 
 class Survey:
     """Adds up frames, in the order in which they are sent."""
 
     def __init__(self) -> None:
-        self.packets = self.bytes = self._first_us = self._latest_us = 0
+        self.packets = self.bytes = self.cut = self._first_us = self._latest_us = 0
         self._totals: dict[FrameKind, list[int]] = {kind: [0] for kind in get_args(FrameKind)}
 
     def add(self, time_us: int, frame: bytes) -> None:
@@ -69,7 +71,9 @@ class Survey:
             self._totals["tagged_unhandled"][-1] += is_tagged
         if ip := headers.datagram(frame):
             self._totals["mergeable"][-1] += ip.is_fragment or ip.protocol == IPPROTO_TCP
+            # A packet broker or an editor that slices packets also shortens their length on the wire.
+            self.cut += ip.end > len(frame)
 
     def of(self, path: Path, sha256: str, notes: tuple[str, ...] = ()) -> Capture:
-        census = Census(self.packets, self._totals)
-        return Capture(path, self.packets, self.bytes, sha256, notes, (self._latest_us - self._first_us) / 1e6, census)
+        census, span_s = Census(self.packets, self._totals), (self._latest_us - self._first_us) / 1e6
+        return Capture(path, self.packets, self.bytes, sha256, notes, span_s, census, self.cut)

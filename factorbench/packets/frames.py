@@ -8,6 +8,8 @@ import struct
 from collections.abc import Callable, Iterator
 from enum import Enum
 
+from factorbench.packets import segments
+from factorbench.packets.checksums import Mender, checksum
 from factorbench.packets.files import ETHERNET
 from factorbench.packets.headers import (
     DESTINATION_OPTIONS,
@@ -25,6 +27,7 @@ from factorbench.packets.headers import (
 NOBODY = bytes.fromhex("02fb00000002 02fb00000001")
 _LINK_LOCAL = bytes.fromhex("0180c20000")  # IEEE 802.1D: no bridge forwards the first 16 of these addresses.
 _MAC_CONTROL = b"\x88\x08"
+_CRC_BYTES = 4
 
 
 class Repair(Enum):
@@ -32,6 +35,8 @@ class Repair(Enum):
 
     REFRAMED = "Gave {} a new Ethernet header in place of a Linux cooked, loopback or missing one."
     PADDED = "Padded {} that a snap length had cut, with zeros, to the length on the wire."
+    CHECKSUMS = "Finished the checksums of {}, which offloads had left to a network card."
+    SEGMENTED = "Split {} longer than the MTU into TCP segments."
     FRAGMENTED = "Split {} longer than the MTU into IP fragments."
     TRIMMED = "Took a trailer beyond the MTU, such as a CRC, off {}."
     CUT = "Cut {} to the MTU, where IP fragments were not possible."
@@ -40,11 +45,6 @@ class Repair(Enum):
     READDRESSED = (
         "Changed a MAC address in {}: it was the sensor's own, or one that no switch forwards, as with LLDP and STP."
     )
-
-
-def checksum(data: bytes) -> bytes:
-    """RFC 1071's sum is the remainder by 0xFFFF, which is far quicker. It is never 0, which to UDP means "none"."""
-    return (0xFFFF - (int.from_bytes(data) << 8 * (len(data) % 2)) % 0xFFFF).to_bytes(2)
 
 
 def _from_ip(packet: bytes) -> bytes:
@@ -71,10 +71,10 @@ TO_ETHERNET: dict[int, Callable[[bytes], bytes]] = {
 
 
 def repair(
-    link: int, wire: int, packet: bytes, mtu: int, number: int, sensor_mac: bytes = b""
+    link: int, wire: int, packet: bytes, mtu: int, number: int, sensor_mac: bytes, mender: Mender
 ) -> tuple[list[bytes], list[Repair]]:
     """The frames to send for the `number`th packet of a capture, and what had to be done to get them."""
-    frames, repairs = _fitted(link, wire, packet, mtu, number)
+    frames, repairs = _fitted(link, wire, packet, mtu, number, mender)
     if not frames:
         return frames, repairs
     if frames[0][12:14] == _MAC_CONTROL:
@@ -94,9 +94,9 @@ def _deliverable(destination: bytes, source: bytes, sensor_mac: bytes) -> bytes:
     return destination + source
 
 
-def _fitted(link: int, wire: int, packet: bytes, mtu: int, number: int) -> tuple[list[bytes], list[Repair]]:
-    if link == ETHERNET and 20 <= len(packet) == wire <= mtu + 14:
-        return [packet], []
+def _fitted(
+    link: int, wire: int, packet: bytes, mtu: int, number: int, mender: Mender
+) -> tuple[list[bytes], list[Repair]]:
     frame = TO_ETHERNET[link](packet)
     # Linux discards a tagged frame unless two bytes follow the inner type.
     if len(frame) < (20 if frame[12:14] in TAGS else 14):
@@ -107,11 +107,15 @@ def _fitted(link: int, wire: int, packet: bytes, mtu: int, number: int) -> tuple
         repairs.append(Repair.PADDED)
     # A packet socket allows four bytes more for an 802.1Q tag, and for no other.
     limit = mtu + 14 + 4 * (frame[12:14] == VLAN)
+    if pieces := segments.split(frame, limit) if len(frame) > limit else []:
+        return pieces, [*repairs, Repair.SEGMENTED]
+    captured, frame = frame, mender.mended(frame, is_altered=wire > len(packet) or len(frame) > limit + _CRC_BYTES)
+    if frame != captured and wire <= len(packet):
+        repairs.append(Repair.CHECKSUMS)
     if len(frame) <= limit:
         return [frame], repairs
     start = payload_at(frame)
     header, body, room = frame[:start], frame[start:], limit - start
-    pieces = []
     if header.endswith(IPV4) and len(body) >= 20 and body[0] >> 4 == 4:
         pieces = _split_ipv4(body, room)
     elif header.endswith(IPV6) and len(body) >= 40:

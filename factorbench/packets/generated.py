@@ -12,7 +12,8 @@ from socket import IPPROTO_UDP
 from factorbench.errors import FactorbenchError
 from factorbench.packets import cache, files
 from factorbench.packets.capture import Capture
-from factorbench.packets.frames import NOBODY, checksum
+from factorbench.packets.checksums import checksum
+from factorbench.packets.frames import NOBODY
 from factorbench.packets.headers import IPV4
 
 ALERT_MARKER = b"FACTORBENCH-ALERT"

@@ -6,14 +6,16 @@ tcpreplay exits with 0 when it cannot send a frame, and up to 4.4.2 it then aban
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from factorbench.errors import FactorbenchError
 from factorbench.packets import files, frames
 from factorbench.packets.cache import identity, recall, remember, sha256, workspace
 from factorbench.packets.capture import Capture, Survey
+from factorbench.packets.checksums import Mender
 
-_FORMAT = 2  # Part of the cache's keys: raise it when a capture comes to be judged or converted differently.
+_FORMAT = 3  # Part of the cache's keys: raise it when a capture comes to be judged or converted differently.
 
 
 def prepare(source: Path, cache: Path, mtu: int = 1500, sensor_mac: str = "") -> Capture:
@@ -50,20 +52,24 @@ def _key(name: str, mtu: int, mac: bytes) -> str:
 
 def _survey_if_sound(path: Path, mtu: int, mac: bytes) -> Survey | None:
     """None from the first thing that needs converting, or if there is nothing to send."""
-    reader, survey = files.Reader(path), Survey()
+    reader, survey, mender = files.Reader(path), Survey(), Mender()
     for number, (link, time, wire, data) in enumerate(reader, 1):
-        if link != files.ETHERNET or reader.faults or frames.repair(link, wire, data, mtu, number, mac)[1]:
+        if link != files.ETHERNET or reader.faults or frames.repair(link, wire, data, mtu, number, mac, mender)[1]:
             return None
         survey.add(time, data)
-    return survey if survey.packets and not reader.faults else None
+    return survey if survey.packets and not (reader.faults or mender.suspects) else None
 
 
 def _convert(source: Path, target: Path, mtu: int, mac: bytes) -> Capture:
-    reader = files.Reader(source)
+    reader, mender = files.Reader(source), Mender()
     done: Counter[frames.Repair] = Counter()
     with workspace(target.parent) as work:
         copy = work / target.name
-        written = files.write(copy, _repaired(reader, mtu, mac, done))
+        written = files.write(copy, _repaired(reader, mtu, mac, mender, done))
+        # Who they are is known only at the capture's end.
+        if mender.suspects:
+            done.clear()
+            written = files.write(copy, _repaired(reader, mtu, mac, Mender(mender.suspects), done))
         counted = (kind.value.format(_packets(done[kind])) for kind in frames.Repair if done[kind])
         notes = (*sorted(reader.faults), *counted)
         if not written[0]:
@@ -73,17 +79,19 @@ def _convert(source: Path, target: Path, mtu: int, mac: bytes) -> Capture:
             raise FactorbenchError(f"{source}: its converted copy does not read back whole. Check the disk of {work}.")
         digest = sha256(copy)
         copy.replace(target)
-    return survey.of(target, digest, notes)
+    return replace(survey.of(target, digest, notes), cut=survey.cut + done[frames.Repair.PADDED])
 
 
-def _repaired(reader: files.Reader, mtu: int, mac: bytes, done: Counter[frames.Repair]) -> Iterator[tuple[int, bytes]]:
+def _repaired(
+    reader: files.Reader, mtu: int, mac: bytes, mender: Mender, done: Counter[frames.Repair]
+) -> Iterator[tuple[int, bytes]]:
     for number, (link, time, wire, data) in enumerate(reader, 1):
         if link not in frames.TO_ETHERNET:
             raise FactorbenchError(
                 f"{reader.path}: packet {number:,} has link type {link}, which cannot be sent on Ethernet. "
                 "Use a capture of Ethernet, Linux cooked, loopback or raw IP packets."
             )
-        pieces, repairs = frames.repair(link, wire, data, mtu, number, mac)
+        pieces, repairs = frames.repair(link, wire, data, mtu, number, mac, mender)
         for kind in repairs:
             done[kind] += 1
         for piece in pieces:

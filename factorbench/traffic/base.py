@@ -10,6 +10,7 @@ from pydantic import Field
 from factorbench.fields import Positive, Real, Section
 from factorbench.jobs import PREPARE_ADVICE, Job, Output, Upload
 from factorbench.packets.capture import Capture, Census
+from factorbench.packets.ports import PortRange
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class CaptureOptions:
     sensor_mac: str = ""
     most_packets: float | None = None
     """The most that one trial of the run sends, where that is known beforehand."""
+    reads_payloads: bool = False
+    """Whether what the workload costs depends on what the packets hold."""
+    named_ports: tuple[PortRange, ...] = ()
+    """The ports and ranges that the workload's rules tell apart."""
 
 
 Stock = CaptureOptions
@@ -94,13 +99,13 @@ class Traffic(Section):
         """None where it is not known beforehand."""
         return self.pps * self.seconds if self.pps and self.seconds else None
 
-    def census(self, options: CaptureOptions) -> Census | None:
-        """None where the control host cannot see the frames."""
-        return Census()
-
     def first_pass(self, options: CaptureOptions) -> Capture | None:
         """The frames that it sends over and over, or some like them. None where the control host cannot see them."""
         return None
+
+    def census(self, options: CaptureOptions) -> Census | None:
+        """None where the control host cannot see the frames."""
+        return Census()
 
     def cautions(self, port: Port, options: CaptureOptions) -> tuple[str, ...]:
         """Why this load may differ from the one that the user has in mind."""

@@ -18,7 +18,8 @@ from factorbench.traffic.frames import Frames, cut_off_s
 
 _PRELOAD_BYTES = 256 * 2**20
 _FEW_PACKETS = 5000
-_FRESH_BYTES = 512 * 2**20
+_FRESH_BYTES = 2 * 2**30
+_FEW_CUT = 0.01
 _UNKNOWN_LENGTH_S = 3600.0
 _UNPACED_PPS = 50_000
 _NETMAP_DELAY_S = 10  # Its default wait for the link, which bounces on entering netmap mode.
@@ -76,7 +77,7 @@ class Tcpreplay(Frames):
     def advice(self, program: str) -> str:
         return f"{netmap.ADVICE} Then build tcpreplay with it." if self.netmap else super().advice(program)
 
-    def _capture(self, options: CaptureOptions) -> Capture | None:
+    def first_pass(self, options: CaptureOptions) -> Capture | None:
         """None when the capture lies on the generator."""
         if self.pcap is None:
             if self.size[1] > options.mtu + 14:
@@ -89,39 +90,43 @@ class Tcpreplay(Frames):
             )
         if self.generator_files():
             return None
-        return replayable.prepare(self.pcap, options.cache, options.mtu, options.sensor_mac)
+        capture = replayable.prepare(self.pcap, options.cache, options.mtu, options.sensor_mac)
+        if options.reads_payloads and capture.cut > _FEW_CUT * capture.packets:
+            raise FactorbenchError(
+                f"traffic.pcap: {capture.cut:,} of the {capture.packets:,} packets in {self.pcap} were cut by a snap "
+                "length. This workload reads payloads, so it would look far faster than it is. "
+                "Capture whole packets (tcpdump -s 0), or use mix: office."
+            )
+        return capture
 
     def _replayed(self, options: CaptureOptions) -> Capture | None:
         """The file that is looped. It does not depend on the rate, so that one upload serves every trial."""
-        capture = self._capture(options)
-        if not (capture and self._loops_afresh(capture, options)):
+        capture = self.first_pass(options)
+        if not self.fresh_flows:
+            return capture
+        if capture is None:
+            if self.seconds:
+                raise _not_renewable("lies on the generator. Copy it to the control host")
+            return None
+        if options.most_packets is not None and options.most_packets <= capture.packets:
+            return capture
+        if capture.bytes > _FRESH_BYTES:
+            # A search's trials are too short to get through so much.
+            if options.most_packets is not None:
+                raise _not_renewable(f"is larger than {_FRESH_BYTES // 2**30} GiB. Take a part of it with editcap")
             return capture
         from factorbench.packets import fresh_flows  # numpy is slow to import, and few experiments need it here.
 
-        return fresh_flows.unroll(capture, options.cache, options.most_packets)
-
-    def _loops_afresh(self, capture: Capture, options: CaptureOptions) -> bool:
-        return bool(self.fresh_flows) and _may_loop(capture, options) and capture.bytes <= _FRESH_BYTES
-
-    def first_pass(self, options: CaptureOptions) -> Capture | None:
-        return self._capture(options)
+        return fresh_flows.unroll(capture, options.cache, options.most_packets, options.named_ports)
 
     def census(self, options: CaptureOptions) -> Census | None:
-        capture = self._capture(options)
+        capture = self._replayed(options)
         return capture.census if capture else None
 
     def cautions(self, port: Port, options: CaptureOptions) -> tuple[str, ...]:
-        capture = self._capture(options)
-        if not self.fresh_flows or (not self.seconds and capture is None):
-            return ()
-        if capture is None:
-            why = "lies on the generator. Copy it to the control host"
-        elif _may_loop(capture, options) and capture.bytes > _FRESH_BYTES:
-            why = f"is larger than {_FRESH_BYTES // 2**20} MiB. Cut it with editcap, or keep trials within one pass"
-        else:
-            return ()
-        effect = "Looped passes repeat the same flows, which a flow tracker skips"
-        return (f"{effect}: fresh_flows cannot rewrite a capture that {why}.",)
+        if self.generator_files() and options.reads_payloads:
+            return ("The capture lies on the generator, so it is sent as it is: cut packets and offloads go unseen.",)
+        return ()
 
     def uploads(self, options: CaptureOptions) -> tuple[Upload, ...]:
         if not (capture := self._replayed(options)):
@@ -141,7 +146,7 @@ class Tcpreplay(Frames):
         return netmap.PREPARATION
 
     def packets_per_trial(self, options: CaptureOptions) -> int | None:
-        capture = self._capture(options)
+        capture = self.first_pass(options)
         if self.seconds is None:
             return capture.packets if capture else None
         if self.pps:
@@ -159,7 +164,7 @@ class Tcpreplay(Frames):
         return cut_off_s(self._sending_s(options) or _UNKNOWN_LENGTH_S) + (_NETMAP_DELAY_S if self.netmap else 0)
 
     def _sending_s(self, options: CaptureOptions) -> float | None:
-        capture = self._capture(options)
+        capture = self.first_pass(options)
         if self.seconds or not capture:
             return self.seconds
         if self.pps:
@@ -219,5 +224,8 @@ class Tcpreplay(Frames):
         return metrics
 
 
-def _may_loop(capture: Capture, options: CaptureOptions) -> bool:
-    return options.most_packets is None or options.most_packets > capture.packets
+def _not_renewable(why: str) -> FactorbenchError:
+    return FactorbenchError(
+        "traffic.pcap: a flow tracker would skip the looped passes and look too fast, since no new flows can be made "
+        f"of a capture that {why}, or set fresh_flows: false to loop it as it is."
+    )

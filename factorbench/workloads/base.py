@@ -118,6 +118,10 @@ class Workload(Section):
         """The sensor's own files and folders that shape a trial. When one has changed, a run cannot be resumed."""
         return ()
 
+    def rule_texts(self) -> Iterable[str]:
+        """Its rules and their configuration. Fresh flows keep to ports that these treat alike."""
+        return ()
+
     def with_option(self, values: Mapping[str, Any], option: str, level: Level) -> dict[str, Any]:
         """This section's `values` with the target of `option: OPTION` at `level`."""
         return {**values, option: level}

@@ -178,6 +178,10 @@ class Suricata(Workload):
         config = "a configuration of its own with Suricata's stock values"
         return tuple(what for what, given in ((rules, self.rules), (config, self.config)) if not given)
 
+    def rule_texts(self) -> Iterable[str]:
+        yield from (file.read_text(errors="replace") for file in suricata_rules.files_in(self._rule_files))
+        yield from (f"{key}: {value}" for key, value in self._asked("").items())
+
     def with_option(self, values: Mapping[str, Any], option: str, level: Level) -> dict[str, Any]:
         section, _, key = option.partition(".")
         if key and section in ("set", "pipeline"):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from factorbench.packets import files
 from factorbench.packets.fresh_flows import unroll
+from factorbench.packets.ports import named_in
 from factorbench.packets.replayable import prepare
 
 MACS = bytes.fromhex("020000000002 020000000001")
@@ -37,9 +38,9 @@ def connection(ends, port, tags=b"", server_port=80, last=FIN):
     ]
 
 
-def passes(folder, frames, wanted):
+def passes(folder, frames, wanted, rules=""):
     files.write(folder / "in.pcap", ((1000 * number, frame) for number, frame in enumerate(frames)))
-    capture = unroll(prepare(folder / "in.pcap", folder), folder, wanted * len(frames))
+    capture = unroll(prepare(folder / "in.pcap", folder), folder, wanted * len(frames), named_in([rules]))
     records = [(time, data) for _, time, _, data in files.Reader(capture.path)]
     assert (len(records), sum(len(data) for _, data in records)) == (capture.packets, capture.bytes)
     assert len(frames) == 1 or [time for time, _ in records] == list(range(0, 1000 * len(records), 1000))
@@ -86,10 +87,59 @@ def test_udp_without_a_checksum_gets_none(tmp_path):
     assert written[1][0][40:42] == bytes(2)
 
 
-def test_flows_that_cannot_be_renewed_are_named(tmp_path):
-    frames = [frame(V4, udp(50000, 4789)), *connection(V4, 40000, last=0)]
-    assert ["inside tunnels" in note for note in passes(tmp_path, frames, 2)[0].notes] == [True]
-    assert "1 of the capture's 1 TCP connections do not end" in passes(tmp_path, frames, 2000)[0].notes[1]
+def segments_of(written):
+    return [[dpkt.ethernet.Ethernet(data).data.data for data in later] for later in written]
+
+
+@pytest.mark.parametrize("server", [5060, 7777, 50000])
+@pytest.mark.parametrize("is_reply", [False, True])
+def test_a_servers_port_stays_though_its_clients_are_lower(tmp_path, server, is_reply):
+    frames = [frame(V4[::-1], udp(server, n)) if is_reply else frame(V4, udp(n, server)) for n in (1030, 1031)]
+    pairs = {
+        frozenset((each.sport, each.dport)) for later in segments_of(passes(tmp_path, frames, 4)[1]) for each in later
+    }
+    assert len(pairs) == 2 * 4 and all(server in pair for pair in pairs)
+
+
+@pytest.mark.parametrize(
+    ("rules", "port", "allowed"),
+    [
+        ("", 20, {20}),
+        ("alert tcp any 40000 -> any any (sid:1;)", 40000, {40000}),
+        ("alert tcp any 40001 -> any any (sid:1;)", 40000, set(range(65536)) - {40001}),
+        ("alert tcp [10.0.0.1, 10.0.0.2] any -> any [80, 1025:1040] (sid:1;)", 1039, set(range(1025, 1041))),
+        ("alert tcp any !:5000 <> any any (sid:1;)", 4999, set(range(1024, 5001))),
+        ('vars:\n  port-groups:\n    MY_PORTS: "[81,3000:3009]"', 3008, set(range(3000, 3010))),
+    ],
+    ids=["privileged", "named", "another named", "range", "open range", "variable"],
+)
+def test_a_clients_port_changes_only_for_one_that_the_rules_treat_alike(tmp_path, rules, port, allowed):
+    _, written = passes(tmp_path, connection(V4, port, last=dpkt.tcp.TH_RST), 5, rules)
+    ports = {later[0].sport for later in segments_of(written)}
+    assert ports <= allowed and len(ports) == min(5, len(allowed))
+
+
+def test_a_probe_keeps_the_sequence_number_that_scan_rules_look_for(tmp_path):
+    _, written = passes(tmp_path, [frame(V4, dpkt.tcp.TCP(sport=40000, dport=22, flags=SYN, seq=0))], 3)
+    assert {later[0].seq for later in segments_of(written)} == {0}
+
+
+def test_flows_in_a_tunnel_are_renewed_and_the_tunnel_is_not(tmp_path):
+    def in_vxlan(inner):
+        return frame(V4, dpkt.udp.UDP(sport=50000, dport=4789, ulen=16 + len(inner), data=b"\x08" + bytes(7) + inner))
+
+    _, written = passes(tmp_path, [in_vxlan(inner) for inner in connection(V6, 40000)], 3)
+    outer = [later[0] for later in segments_of(written)]
+    assert {each.sport for each in outer} == {50000}
+    assert len({dpkt.ethernet.Ethernet(each.data[8:]).data.data.sport for each in outer}) == 3
+    assert all(has_right_checksum(data) and has_right_checksum(data[50:]) for later in written for data in later)
+
+
+def test_a_connection_left_open_is_reset_before_its_ports_recur(tmp_path):
+    files.write(tmp_path / "in.pcap", enumerate(connection(V4, 40000, last=0)))
+    capture = unroll(prepare(tmp_path / "in.pcap", tmp_path), tmp_path)
+    syn, _, _, reset = segments_of([[data for *_, data in files.Reader(capture.path)][-4:]])[0]
+    assert (reset.sport, reset.flags, reset.seq) == (syn.sport, dpkt.tcp.TH_RST, (syn.seq + 1) % 2**32)
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)

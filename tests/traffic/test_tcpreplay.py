@@ -1,10 +1,11 @@
+import struct
 from dataclasses import replace
 
 import pytest
 
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import TrialFailed
-from factorbench.packets import files
+from factorbench.packets import files, generated
 from factorbench.traffic.base import Port
 from factorbench.traffic.tcpreplay import Tcpreplay
 
@@ -65,6 +66,18 @@ def test_a_captures_length_whichever_way_it_is_paced(tmp_path, monkeypatch, pace
 
 
 def test_a_capture_on_the_generator_cannot_get_fresh_flows(stock):
-    traffic, port = Tcpreplay(pcap="/elsewhere/site.pcap", seconds=5), Port("eth0", "", "", {})
-    assert not traffic.suited_to(tracks_flows=False).cautions(port, stock)
-    assert "lies on the generator" in traffic.suited_to(tracks_flows=True).cautions(port, stock)[0]
+    traffic = Tcpreplay(pcap="/elsewhere/site.pcap", seconds=5)
+    assert not traffic.suited_to(tracks_flows=False).uploads(stock)
+    with pytest.raises(FactorbenchError, match=r"lies on the generator.*fresh_flows: false"):
+        traffic.suited_to(tracks_flows=True).uploads(stock)
+
+
+@pytest.mark.parametrize("stated_length", [1500, 96], ids=["snap length", "sliced"])
+def test_a_cut_capture_is_refused_only_for_a_workload_that_reads_payloads(stock, stated_length):
+    whole = generated.generate(stock.cache, size=(1500, 1500), sources=1, seed=1).path
+    records = (struct.pack("<4I", 0, 0, 96, stated_length) + frame[:96] for *_, frame in files.Reader(whole))
+    (stock.cache / "cut.pcap").write_bytes(whole.read_bytes()[:24] + b"".join(records))
+    traffic = Tcpreplay(pcap=stock.cache / "cut.pcap")
+    assert traffic.uploads(stock)
+    with pytest.raises(FactorbenchError, match=r"2,000 of the 2,000 packets .* cut by a snap length"):
+        traffic.uploads(replace(stock, reads_payloads=True))

@@ -6,6 +6,7 @@ import pytest
 
 from factorbench.jobs import Output
 from factorbench.packets import files
+from factorbench.packets.ports import named_in
 from factorbench.traffic.base import CaptureOptions, Port
 from factorbench.traffic.tcpreplay import Tcpreplay
 from factorbench.workloads.suricata import Suricata
@@ -68,3 +69,9 @@ def test_ten_passes_give_ten_times_the_alerts(bench, tmp_path, monkeypatch, size
     metrics = workload.metrics(bench.run(workload), sent)
     assert metrics["processed"] == sent["sent"] == 10 * packets
     assert metrics["alerts"] == pytest.approx(10 * once, rel=0.02)
+
+
+def test_the_ports_of_its_rules_and_of_its_configuration_are_known(tmp_path):
+    (tmp_path / "site.rules").write_text("alert tcp any 1024:5000 -> any $HTTP_PORTS (sid:1;)\n")
+    workload = Suricata(rules=[tmp_path / "site.rules"], set={"vars.port-groups.HTTP_PORTS": "[80,40080]"})
+    assert {(1024, 5000), (40080, 40080), (1521, 1521)} <= set(named_in(workload.rule_texts()))
