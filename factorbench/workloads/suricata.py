@@ -215,10 +215,11 @@ class Suricata(Workload):
         return replace(job, argv=argv, read=(*job.read, f"{site.scratch}/{suricata_keys.WORDS_FILE}"))
 
     def check_inspection(self, output: Output, variants: Sequence[Self]) -> None:
-        words, configured = set(output.files[suricata_keys.WORDS_FILE].split()), self._asked("")
+        configured = suricata_config.values(self._config, "")
+        known = suricata_keys.Vocabulary(set(output.files[suricata_keys.WORDS_FILE].split()), configured)
         for variant in variants:
             keys = {key: as_text(level) for key, level in variant.set.items() if key not in self.insist_on}
-            for mistake in suricata_keys.mistakes(keys, words, configured):
+            for mistake in known.mistakes(keys):
                 raise FactorbenchError(f"workload.set: {mistake} If it is right, list the key under insist_on.")
 
     def level_in_use(self, option: str, output: Output, interface: str) -> Level | None:

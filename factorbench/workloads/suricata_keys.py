@@ -6,11 +6,13 @@ Suricata looks a key up either by its whole dotted name or part by part, and eac
 import difflib
 import re
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 WORDS_FILE = "words.txt"
 LIST_WORDS = (
-    """LC_ALL=C grep -aoE '[A-Za-z0-9_.-]+' "$(command -v suricata)" | LC_ALL=C grep -E '^[a-z][a-z0-9.-]+$' | """
-    f"LC_ALL=C sort -u >{WORDS_FILE}"
+    """LC_ALL=C grep -aoE '[A-Za-z0-9_.-]+' "$(command -v suricata)" | """
+    f"LC_ALL=C grep -E '^[a-z][a-z0-9.-]+$|app-layer[.]protocols' | LC_ALL=C sort -u >{WORDS_FILE}"
 )
 
 # Sections whose keys are looked up by their whole names, but for these.
@@ -30,52 +32,74 @@ _PORT = """
 """.split()  # noqa: SIM905
 _USERS_NAMES = re.compile(r"(vars\.(address|port)-groups|datasets|defrag\.host-config)\..+")
 _FREE_TEXT = re.compile(r"name|file|dir|path|filter|prefix|format|identity|server|key|iface|interface|^vars\.")
+_PARSERS = "app-layer.protocols."
+_ONE_KEY = re.compile(r"app-layer(?!.*app-layer)[a-z0-9.-]+")
 _SWITCHES = ("yes", "no", "on", "off", "true", "false")
 
 
-def mistakes(keys: Mapping[str, str], words: Collection[str], configured: Collection[str]) -> Iterator[str]:
-    """`configured` holds the keys of the configuration file, among which the nearest one is also sought."""
-    if "max-pending-packets" not in words:
-        return  # What is called suricata is a script around it.
-    for key, value in keys.items():
-        if not is_known(key, words):
-            yield f"the installed Suricata has no key '{key}', and would ignore it.{_nearest(key, words, configured)}"
-        elif re.fullmatch(r"[a-z][a-z-]+", value) and not _FREE_TEXT.search(key) and not _is_value(value, words):
-            yield f"the installed Suricata does not know '{value}' as a value of {key}."
+@dataclass(frozen=True)
+class Vocabulary:
+    words: Collection[str]
+    """As `LIST_WORDS` finds them in the program."""
+    configured: Collection[str]
+    """The keys of the configuration file."""
 
+    def mistakes(self, keys: Mapping[str, str]) -> Iterator[str]:
+        if "max-pending-packets" not in self.words:
+            return  # What is called suricata is a script around it.
+        for key, value in keys.items():
+            if not self.has_key(key):
+                yield f"the installed Suricata has no key '{key}', and would ignore it.{self._nearest(key)}"
+            elif re.fullmatch(r"[a-z][a-z-]+", value) and not _FREE_TEXT.search(key) and not self._has_text(value):
+                yield f"the installed Suricata does not know '{value}' as a value of {key}."
 
-def is_known(key: str, words: Collection[str]) -> bool:
-    *parents, last = key.split(".")
-    if not parents:
-        return key in _TOP and key in words
-    if key in words or _USERS_NAMES.fullmatch(key):
-        return True
-    if parents[0] == "af-packet":
-        return parents == ["af-packet", "0"] and last in _PORT and _ends_a_word(last, words)
-    if _WHOLE.fullmatch(key):
-        return False
-    # The texts of the parsers that are written in Rust run into each other.
-    if key.startswith("app-layer.") and any(key in word and word.count("app-layer") > 1 for word in words):
-        return True
-    return all(part.isdecimal() or _ends_a_word(part, words) for part in key.split("."))
+    def has_key(self, key: str) -> bool:
+        *parents, last = key.split(".")
+        if not parents:
+            return key in _TOP
+        if key in self.words or _USERS_NAMES.fullmatch(key):
+            return True
+        if parents[0] == "af-packet":
+            return parents == ["af-packet", "0"] and last in _PORT and self._has_text(last)
+        if _WHOLE.fullmatch(key):
+            return False
+        if key in self.configured:
+            return self._has_text(last) or last.isdecimal()
+        # The texts of the parsers that are written in Rust run into each other.
+        if any(key in word and not _ONE_KEY.fullmatch(word) for word in self._of_parsers):
+            return True
+        if self._belongs_deeper(key) or (key.startswith(_PARSERS) and not self._has_parser(key.split(".")[2])):
+            return False
+        return all(part.isdecimal() or self._has_part(part) for part in key.split("."))
 
+    @cached_property
+    def _of_parsers(self) -> list[str]:
+        return [word for word in self.words if _PARSERS in word]
 
-def _ends_a_word(part: str, words: Collection[str]) -> bool:
-    """The linker keeps a text that is the end of another only there."""
-    return part in words or any(word.endswith((f".{part}", f"-{part}")) or f"{part}." in word for word in words)
+    def _has_parser(self, name: str) -> bool:
+        keys = (*self.configured, *self._of_parsers)
+        return f"eve-log.{name}" in self.words or any(f"{_PARSERS}{name}." in key for key in keys)
 
+    def _belongs_deeper(self, key: str) -> bool:
+        parent, _, last = key.rpartition(".")
+        return "-" in last and any(k.startswith(f"{parent}.") and k.endswith(f".{last}") for k in self.configured)
 
-def _is_value(value: str, words: Collection[str]) -> bool:
-    return value in _SWITCHES or any(word.endswith(value) for word in words)
+    def _has_text(self, text: str) -> bool:
+        """The linker keeps a text that is the end of another only there."""
+        return text in _SWITCHES or any(word.endswith(text) for word in self.words)
 
+    def _has_part(self, part: str) -> bool:
+        return part in self.words or any(w.endswith((f".{part}", f"-{part}")) or f"{part}." in w for w in self.words)
 
-def _nearest(key: str, words: Collection[str], configured: Collection[str]) -> str:
-    parent, _, last = key.rpartition(".")
-    spelt = last.lower().replace("_", "-")
-    names = {*configured, *_TOP, *(f"af-packet.0.{name}" for name in _PORT), *filter(_WHOLE.fullmatch, words)}
-    if parent:
-        names |= {f"{parent}.{name}" for name in difflib.get_close_matches(spelt, words)}
-    elsewhere = sorted(name for name in names if name.rpartition(".")[2] == spelt)
-    near = [*difflib.get_close_matches(key.lower(), sorted(names), n=20, cutoff=0.85), *elsewhere]
-    known = (name for name in near if is_known(name, words))
-    return next((f" Did you mean '{name}'?" for name in known), "")
+    def _nearest(self, key: str) -> str:
+        parent, _, last = key.lower().replace("_", "-").rpartition(".")
+        ports = (f"af-packet.0.{name}" for name in _PORT)
+        names = sorted(
+            {*self.configured, *_TOP, *ports, *(word for word in self.words if "." in word and word.islower())}
+        )
+        near = [
+            *difflib.get_close_matches(key.lower(), names, cutoff=0.9),
+            *(name for name in names if name.rpartition(".")[2] == last and name.startswith(parent)),
+            *(f"{parent}.{word}" for word in difflib.get_close_matches(last, self.words, cutoff=0.85) if parent),
+        ]
+        return next((f" Did you mean '{name}'?" for name in near if self.has_key(name)), "")

@@ -73,6 +73,7 @@ app-layer:
       mime: {decode-mime: "yes", decode-base64: "yes", decode-quoted-printable: "yes", extract-urls: "yes",
              header-value-depth: 2000}
       inspected-tracker: {content-limit: 100000, content-inspect-min-size: 32768, content-inspect-window: 4096}
+    telnet: {enabled: "yes"}
     tls: {enabled: "yes", detection-ports: {dp: 443}}
 
 decoder:
