@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from factorbench.analysis.study import Level, as_text
 from factorbench.experiment.factors import Factor, Target
-from factorbench.experiment.knobs import knob_named
+from factorbench.experiment.knobs import cpu_lists, knob_named
 from factorbench.experiment.schema import Experiment
 from factorbench.fields import as_cpu_list, as_number, as_quantity, as_switch, is_number
 
@@ -60,7 +60,7 @@ def _in_section(target: Target, experiment: Experiment, measured: Mapping[str, i
     section, _, inner = target.key.partition(".")
     level = values[section].get(inner) if isinstance(values.get(section), dict) else values.get(target.key)
     if level is None and target.option == "cpus":
-        return as_cpu_list(f"0-{measured['cpu_count'] - 1}")
+        return as_cpu_list(cpu_lists(measured)["all_cpus"])
     if isinstance(level, float) and level.is_integer():
         return int(level)
     return level if isinstance(level, Level) else None

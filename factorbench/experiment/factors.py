@@ -39,8 +39,11 @@ class Change(Target):
             knob = knob_named(data["knob"])
             if not any(key in SETTINGS or key in (*Target.model_fields, "targets") for key in data):
                 data |= knob.targets[0] if len(knob.targets) == 1 else {"targets": knob.targets}
+            measured = (info.context or {}).get("measured", UNMEASURED)
             if "high" in cls.model_fields:
-                data = knob.levels(data, (info.context or {}).get("measured", UNMEASURED)) | data
+                data = knob.levels(data, measured) | data
+            else:
+                data.setdefault("value", knob.level("high", measured))
             data.setdefault("name", data["knob"])
         return super()._in_full(data, info)
 
@@ -70,7 +73,7 @@ class Control(Change):
     name: str | None = None
     """A name for messages. A command gets a named control's value as `FACTOR_<NAME>`."""
     value: AnyLevel
-    """What it is set to in every trial."""
+    """What it is set to in every trial. With a `knob`, by default the level that the knob tries."""
 
     @classmethod
     def _in_full(cls, data: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:

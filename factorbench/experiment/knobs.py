@@ -8,10 +8,22 @@ from typing import Any
 import jinja2
 import yaml
 
-from factorbench.fields import AnyLevel, Section, as_number, as_quantity, is_number, suggestion
+from factorbench.fields import AnyLevel, Section, as_cpu_list, as_number, as_quantity, is_number, suggestion
 
 UNMEASURED: Mapping[str, int] = {"free_memory_kib": 64 * 2**20, "cpu_count": 4}
 """The variables that are measured on each sensor, with the values that stand in until it has been reached."""
+
+
+def cpu_lists(measured: Mapping[str, int]) -> dict[str, str]:
+    """The sensor's CPUs, which need not be the first `cpu_count`: a TX2 may have 0 and 3-5 online."""
+    mask = measured.get("cpu_mask") or 2 ** measured["cpu_count"] - 1
+    cpus = [cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1]
+
+    def spelt(some: Sequence[int]) -> str:
+        is_a_run = some[-1] - some[0] == len(some) - 1
+        return f"{some[0]}-{some[-1]}" if is_a_run else as_cpu_list(",".join(map(str, some)))
+
+    return {"all_cpus": spelt(cpus), "other_cpus": spelt(cpus[1:] or cpus), "last_cpu": str(cpus[-1])}
 
 
 class Knob(Section):
@@ -42,7 +54,9 @@ class Knob(Section):
 
     def level(self, key: str, measured: Mapping[str, int]) -> Any:
         level = getattr(self, key)
-        return as_number(jinja2.Template(level).render(measured)) if "{{" in str(level) else level
+        if "{{" not in str(level):
+            return level
+        return as_number(jinja2.Template(level).render({**measured, **cpu_lists(measured)}))
 
     def levels(self, own: Mapping[str, Any], measured: Mapping[str, int]) -> dict[str, Any]:
         """`high`, `min` and `max` for a factor, bent to fit the keys that it has itself."""

@@ -1,5 +1,6 @@
 ---
-# The catalogue of knobs. knobs.py says what each key means. A level may use cpu_count and free_memory_kib.
+# The catalogue of knobs. knobs.py says what each key means. A level may use cpu_count, free_memory_kib,
+# last_cpu and other_cpus, which is all but the first. Linux is 6.12 here, Suricata 7.0.10 and tuned 2.20.
 
 # The receive path
 rx_ring:
@@ -17,8 +18,32 @@ rx_usecs:
   common: true
   helps: Interrupts take much of a core at a high packet rate.
   relieves: [One core in softirq, The interface]
-  danger: Packets wait longer, and a small ring can overflow between interrupts.
-  source: ethtool(8)
+  danger: Packets wait longer, and a small ring can overflow between interrupts. A Pi 4 needs `rx_frames` with it.
+  source: ethtool(8); Linux, macb and bcmgenet
+deferred_interrupts:
+  targets: [{port_file: napi_defer_hard_irqs gro_flush_timeout}]
+  high: 2 200000
+  otherwise: 0 0
+  rival: rx_usecs
+  helps: The card cannot delay its interrupts, as on an Orin Nano, so the kernel polls it every 200 µs under load.
+  relieves: [One core in softirq]
+  danger: Packets wait longer, and a small ring can overflow between polls. It needs Linux 5.8.
+  source: Linux, networking/napi
+threaded_napi:
+  targets: [{port_file: threaded}]
+  high: 1
+  otherwise: 0
+  helps: Packets are taken from the card by a thread, which the scheduler can move to a free core.
+  relieves: [One core in softirq]
+  danger: That thread then competes with the workload. It needs Linux 5.12.
+  source: Linux, networking/napi
+eee:
+  targets: [{ethtool: eee}]
+  high: false
+  helps: The link saves power between packets, and a burst finds it asleep. r8168 is built with this on.
+  relieves: [The interface, "A backlog, or the link"]
+  danger: The link goes down for seconds at each change.
+  source: ethtool(8); Realtek, r8168
 adaptive_rx:
   targets: [{ethtool: coalesce.adaptive-rx}]
   high: true
@@ -55,11 +80,22 @@ rx_queues:
   otherwise: 1
   helps: One core takes all interrupts, and the traffic has many flows.
   relieves: [One core in softirq, The interface]
-  danger: The two directions of a flow can reach an IDS out of order, and the link goes down at each change.
-  source: Linux, networking/scaling
+  danger: >-
+    The two directions of a flow can reach an IDS out of order: add the control `{knob: symmetric_hash}`.
+    The link goes down at each change.
+  source: Linux, networking/scaling; Suricata, Packet Capture
+symmetric_hash:
+  targets: [{ethtool: hkey}]
+  high: symmetric
+  suits: [suricata]
+  rival: rx_queues
+  helps: The card has several queues, and both directions of a flow should reach the same one.
+  relieves: [The workload's pace]
+  danger: It needs a card that hashes by Toeplitz, and spreads flows less evenly.
+  source: Suricata, High Performance Configuration
 irq_affinity:
   targets: [{irq_affinity: true}]
-  high: "{{ cpu_count - 1 }}"
+  high: "{{ last_cpu }}"
   otherwise: "0"
   common: true
   helps: The card's interrupts share a core with the disk's or with the workload.
@@ -68,13 +104,22 @@ irq_affinity:
   source: Linux, networking/scaling
 rps:
   targets: [{rps: true}]
-  high: "{{ [1, cpu_count - 1] | min }}-{{ cpu_count - 1 }}"
+  high: "{{ other_cpus }}"
   otherwise: none
   common: true
   helps: The card has fewer queues than the device has cores, and the first core is saturated.
   relieves: [One core in softirq, The interface]
   danger: It costs an interrupt between cores, and cannot spread a single flow.
   source: Linux, networking/scaling
+rx_frames:
+  targets: [{ethtool: coalesce.rx-frames}]
+  high: 64
+  otherwise: 1
+  common: true
+  helps: The card raises an interrupt for every packet, as a Pi 4 does until this is raised.
+  relieves: [One core in softirq, The interface]
+  danger: With `rx_usecs` at 0, the last packets of a burst wait until more arrive.
+  source: ethtool(8); Linux, bcmgenet
 rfs:
   targets: [{sysctl: net.core.rps_sock_flow_entries}, {rx_queues: rps_flow_cnt}]
   high: 32768
@@ -82,13 +127,13 @@ rfs:
   suits: [command]
   helps: The workload reads TCP or UDP sockets, and their packets are handled on another core.
   relieves: [One core in softirq]
-  danger: A capture has no such socket, so it is steered only by `rps`.
+  danger: A capture has no such socket, so it is steered only by `rps`. Each queue gets a table of the full size.
   source: Linux, networking/scaling
 backlog:
   targets: [{sysctl: net.core.netdev_max_backlog}]
   high: 32768
   max: 262144
-  helps: Packets pass through the kernel's input queue, as with RPS or a card on USB, and overflow it.
+  helps: Packets pass through the kernel's input queue, as they do with RPS, and overflow it.
   relieves: [The interface]
   danger: It absorbs a burst, and adds no capacity.
   source: Linux, admin-guide/sysctl/net
@@ -106,8 +151,8 @@ budget_usecs:
   max: 40000
   helps: On a slow core a polling cycle runs out of time before it runs out of `budget`.
   relieves: [The interface]
-  danger: A workload on the same core gets less time. A kernel with HZ=100 starts at 20000.
-  source: Linux, admin-guide/sysctl/net
+  danger: A workload on the same core gets less time. Linux starts at two ticks, and newer kernels take no less.
+  source: Linux, admin-guide/sysctl/net and net/core
 dev_weight:
   targets: [{sysctl: net.core.dev_weight}]
   high: 600
@@ -144,7 +189,7 @@ governor:
   source: Linux, admin-guide/pm/cpufreq
 cpus:
   targets: [{option: cpus}]
-  high: "{{ [1, cpu_count - 1] | min }}-{{ cpu_count - 1 }}"
+  high: "{{ other_cpus }}"
   suits: [tcpdump, dumpcap, suricata, sniffer, command]
   helps: The workload competes with the card's interrupts, which most boards take on the first core.
   relieves: [One core in softirq, The workload's pace]
@@ -152,12 +197,28 @@ cpus:
   source: taskset(1)
 power_mode:
   targets: [{nvpmodel: true}]
-  high: MAXN
+  high: max
   common: true
   helps: A Jetson's present mode keeps cores off or clocks low.
   relieves: [All cores, The workload's one core, One core in softirq]
-  danger: A Xavier NX has no MAXN, some changes need a reboot, and the supply must bear the draw.
+  danger: Some changes need a reboot, and the supply must bear the draw.
   source: NVIDIA, /etc/nvpmodel.conf
+idle_states:
+  targets: [{file: "/sys/devices/system/cpu/cpu[0-9]*/cpuidle/state[1-9]/disable"}]
+  high: "1"
+  helps: A core sleeps deeply between bursts, and the ring fills while it wakes. This leaves it the lightest state.
+  relieves: [The interface]
+  danger: The board draws more when idle.
+  source: Linux, admin-guide/pm/cpuidle; tuned, latency-performance
+huge_pages:
+  targets: [{file: /sys/kernel/mm/transparent_hugepage/enabled}]
+  high: never
+  otherwise: always
+  suits: [suricata, sniffer, command]
+  helps: The workload stalls while the kernel gathers or clears huge pages for it.
+  relieves: [Memory, The workload's pace]
+  danger: A workload with large tables may be slower without them.
+  source: Linux, admin-guide/mm/transhuge; tuned, network-latency
 
 # Writing to disk
 dirty_background:
@@ -228,7 +289,7 @@ file_format:
   otherwise: pcapng
   helps: Packets are small, and pcap's header for each is half of pcapng's.
   relieves: [Disk]
-  source: dumpcap(1)
+  source: dumpcap(1), and the two file formats
 runmode:
   workloads: [suricata]
   targets: [{option: runmode}]
@@ -273,6 +334,42 @@ capture_threads:
   helps: A thread on every core leaves none to the card's interrupts.
   relieves: [All cores, The workload's pace]
   source: Suricata, suricata.yaml
+pinned_threads:
+  workloads: [suricata]
+  targets: [{option: set.threading.set-cpu-affinity}]
+  high: true
+  rival: cpus
+  helps: The scheduler moves Suricata's threads between cores. This gives each its own, as `cpu-affinity` says.
+  relieves: [All cores, The workload's pace]
+  danger: It overrules `cpus`, and a thread may get the core that takes the card's interrupts.
+  source: Suricata, High Performance Configuration
+matcher_contexts:
+  workloads: [suricata]
+  targets: [{option: set.detect.sgh-mpm-context}]
+  high: full
+  otherwise: single
+  helps: Without Hyperscan, a matcher for each group of rules is faster than one for all.
+  relieves: [The workload's one core, All cores, The workload's pace]
+  danger: It takes much more memory, and with Hyperscan much longer to start.
+  source: Suricata, Tuning Considerations
+tpacket_v3:
+  workloads: [suricata]
+  targets: [{option: set.af-packet.0.tpacket-v3}]
+  high: true
+  helps: Suricata 6 and 7 take packets from the kernel one by one unless told to take them in blocks.
+  relieves: [The workload's one core, All cores, The workload's pace]
+  danger: A packet waits until its block is full or times out, which does not suit an IPS.
+  source: Suricata, Tuning Considerations
+block_size:
+  workloads: [suricata]
+  targets: [{option: set.af-packet.0.block-size}]
+  high: 1048576
+  otherwise: 32768
+  rival: tpacket_v3
+  helps: With `tpacket_v3`, larger blocks wake Suricata less often. Alone it does nothing.
+  relieves: [The workload's one core, The workload's pace]
+  danger: Its levels should be powers of 2, and must be multiples of the page size.
+  source: Suricata, suricata.yaml and High Performance Configuration
 capture_ring:
   workloads: [suricata]
   targets: [{option: ring_size}]
@@ -281,7 +378,7 @@ capture_ring:
   helps: Suricata keeps up on average, and loses packets in bursts.
   relieves: [The workload's pace]
   danger: It adds no capacity. Each thread has one, and Suricata enlarges them to hold `pending_packets` in all.
-  source: Suricata, Tuning Considerations
+  source: Suricata, Tuning Considerations and runmode-af-packet.c
 stream_depth:
   workloads: [suricata]
   targets: [{option: set.stream.reassembly.depth}]

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154  # The agent sets $interface and $lease.
-# A key is GROUP.NAME, with the names that ethtool takes, or `eee`.
+# A key is GROUP.NAME, with the names that ethtool takes, or one of `eee` and `hkey`.
 
 # It shows these under other names.
 declare -A ethtool_shown_as=(
@@ -12,8 +12,8 @@ declare -A ethtool_shown_as=(
     [coalesce.rx-frames-low]=rx-frame-low [coalesce.tx-frames-low]=tx-frame-low
     [coalesce.rx-frames-high]=rx-frame-high [coalesce.tx-frames-high]=tx-frame-high
 )
-declare -A ethtool_shows=([features]=-k [channels]=-l [ring]=-g [pause]=-a [coalesce]=-c [eee]=--show-eee)
-declare -A ethtool_sets=([features]=-K [channels]=-L [ring]=-G [pause]=-A [coalesce]=-C [eee]=--set-eee)
+declare -A ethtool_shows=([features]=-k [channels]=-l [ring]=-g [pause]=-a [coalesce]=-c [eee]=--show-eee [hkey]=-x)
+declare -A ethtool_sets=([features]=-K [channels]=-L [ring]=-G [pause]=-A [coalesce]=-C [eee]=--set-eee [hkey]=-X)
 
 ethtool_write() { bounded 30 ethtool "${ethtool_sets[$1]}" "$interface" "${@:2}"; } # GROUP [NAME VALUE]...
 
@@ -24,12 +24,19 @@ ethtool_values() {
     while [[ $text =~ $both ]]; do
         text=${text/"${BASH_REMATCH[0]}"/$'\n'${BASH_REMATCH[1]} RX: ${BASH_REMATCH[2]}$'\n'${BASH_REMATCH[1]} TX: }
     done
+    [[ $1 != hkey ]] || { ethtool_hash_key "$text" && return; }
     text=${text/EEE status: enabled/EEE: on} text=${text/EEE status: disabled/EEE: off}
     while IFS=: read -r name value; do
         read -r value <<<"$value"
         name=${name#$'\t'} name=${name// /-}
         [[ $value == ?(n/a) ]] || echo "${name,,} $value"
     done <<<"$text"
+}
+
+# A key that repeats every 16 bits gives both directions of a flow one hash. Suricata's guide has this one.
+ethtool_hash_key() { # TEXT
+    [[ $1 =~ RSS\ hash\ key:$'\n'([0-9a-f]{2}(:[0-9a-f]{2})+) ]] || return 0
+    if [[ ${BASH_REMATCH[1]}: == +(6d:5a:) ]]; then echo "hkey symmetric ${BASH_REMATCH[1]}"; else echo "hkey ${BASH_REMATCH[1]}"; fi
 }
 
 # Sets `shown` to each value that ethtool shows for KEY, the maximum first, and `option` to the name that sets it.
@@ -89,9 +96,16 @@ set_ethtool() {
         features.*) ethtool_resetting ethtool_write features "$option" "$value" ;;
         coalesce.*) ethtool_coalesce "$(ethtool_coalescing)"$'\n'"$option $value" "$option" "$value" ;;
         pause.[rt]x) ethtool_flow_control "$option" "$value" ;;
+        hkey) ethtool_write hkey hkey "$(ethtool_spelt_key "$value" "${shown[0]##* }")" ;;
         eee) ethtool_resetting ethtool_eee "$value" ;;
         *) ethtool_resetting ethtool_write "${1%%.*}" "$option" "$value" ;;
     esac
+}
+
+ethtool_spelt_key() { # VALUE PRESENT_KEY; a driver takes only a key of its own length
+    local as_long=$2:
+    as_long=${as_long//??:??:/6d:5a:}
+    if [[ $1 == symmetric ]]; then echo "${as_long%:}"; else echo "$1"; fi
 }
 
 ethtool_coalescing() { ethtool_values coalesce 2>/dev/null | sed 's/-frame-/-frames-/'; }

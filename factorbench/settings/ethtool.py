@@ -7,7 +7,7 @@ from factorbench.analysis.study import Level, Levels, as_text
 from factorbench.fields import as_switch
 from factorbench.settings.base import Parameter, on_or_off
 
-_KEY = re.compile(r"eee|(features|channels|ring|pause|coalesce)\.[a-z0-9][a-z0-9_-]*")
+_KEY = re.compile(r"eee|hkey|(features|channels|ring|pause|coalesce)\.[a-z0-9][a-z0-9_-]*")
 _SWITCH = re.compile(r"eee|(features|pause)\..*|coalesce\.(adaptive|cqe-mode)-[rt]x|ring\.([rt]x-push|tcp-data-split)")
 
 
@@ -18,8 +18,8 @@ def _known_form(key: str) -> str:
 
 
 class Ethtool(Parameter):
-    """`features.NAME`, `channels.NAME`, `ring.NAME`, `pause.NAME`, `coalesce.NAME` or `eee` of the test interface.
-    Rings and channels also take the level `max`."""
+    """`features.NAME`, `channels.NAME`, `ring.NAME`, `pause.NAME`, `coalesce.NAME`, `eee` or `hkey` of the test
+    interface. Rings and channels also take the level `max`, and the hash key `symmetric`."""
 
     WRITTEN = Annotated[str, AfterValidator(_known_form)]
     on_interface = True

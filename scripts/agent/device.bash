@@ -68,6 +68,8 @@ describe_system() {
     put os "$(sed -n 's/^PRETTY_NAME="\(.*\)"$/\1/p' /etc/os-release)"
     put sudo_user "$( ((EUID)) || echo "${SUDO_USER-}")"
     put cpu_count "$(nproc)"
+    put_file online_cpus "${FACTORBENCH_SYSROOT-}/sys/devices/system/cpu/online"
+    put_file isolated_cpus "${FACTORBENCH_SYSROOT-}/sys/devices/system/cpu/isolated"
     while read -r name kib _; do
         [[ $name == MemTotal: || $name == MemAvailable: ]] && put "${name%:}" "$kib"
     done </proc/meminfo

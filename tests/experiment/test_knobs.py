@@ -80,6 +80,15 @@ def test_a_factor_with_nothing_to_compare_is_left_out(load, knob, shown, why):
     assert why in load({"knob": knob}, found={knob: shown}).left_out[knob]
 
 
+def test_knobs_name_only_the_cpus_that_are_online(define):
+    """A TX2 in MAXP_CORE_ARM has 0 and 3-5."""
+    factors, controls = [{"knob": "cpus"}, {"knob": "irq_affinity"}], [{"knob": "rps"}]
+    definition = define(yaml.safe_dump(CAPTURE | {"factors": factors, "controls": controls}))
+    experiment = definition.load(SMALL | {"cpu_count": 4, "cpu_mask": 0b111001}, {"irq_affinity": ["0"]}).experiment
+    assert [factor.screened for factor in experiment.factors] == [("0,3-5", "3-5"), ("0", 5)]
+    assert experiment.controls[0].value == "3-5"
+
+
 def test_with_no_factors_the_device_is_measured_as_it_is(load):
     assert study_of(load().experiment).factors == ()
 

@@ -22,6 +22,8 @@ def board(board):
         board.write(f"sys/devices/system/cpu/cpufreq/policy{number}/scaling_available_governors", offered)
         board.write(MASKS.replace("*", str(number)), f"{mask}\n")
         board.write(FLOWS.replace("*", str(number)), "0\n")
+    for name in ("defer", "timeout"):
+        board.write(f"sys/class/net/lo/{name}", "0\n")
     board.write("sys/class/net/lo/device/msi_irqs/33", "msix\n")
     for irq, handler, cpus in [(30, "mmc0", "0"), (31, "lo-rx-0", "1"), (32, "lo0", "0"), (33, "mlx5_comp0", "0-3")]:
         board.write(f"proc/irq/{irq}/smp_affinity_list", f"{cpus}\n")
@@ -37,6 +39,7 @@ def board(board):
         ({"irq_affinity": "2;3"}, AFFINITIES, ["0", "2", "0", "3"]),
         ({"rps": "0,2-3"}, MASKS, ["d", "d"]),
         ({"rps": 0}, MASKS, ["1", "1"]),
+        ({"port_file": "defer timeout", "value": "2 200"}, "sys/class/net/lo/[dt][ei][fm]*", ["2", "200"]),
         ({"rps": False}, MASKS, ["0", "0"]),
         ({"rx_queues": "rps_flow_cnt", "value": 4096}, FLOWS, ["4096"] * 2),
     ],
@@ -55,6 +58,7 @@ def test_all_are_set_and_each_gets_its_own_value_back_after_a_kill(board, contro
     [
         ({"governor": "turbo"}, "no governor turbo. It has: ondemand performance powersave"),
         ({"rps": "2-4"}, "CPU 4 is not among the device's, 0-3"),
+        ({"port_file": "threaded", "value": True}, "this kernel gives lo no threaded"),
         ({"irq_affinity": 7}, "CPU 7 is not among"),
         ({"rx_queues": "rps_flows", "value": 1}, "the receive queues of lo have no rps_flows"),
     ],

@@ -12,6 +12,7 @@ case $1 in
 -a) show 'Pause parameters for lo:\nAutonegotiate:\t%s\nRX:\t\t%s\nTX:\t\t%s\nRX negotiated:\ton\n' A-{autoneg,rx,tx} ;;
 -c) show 'Coalesce parameters for lo:\nAdaptive RX: %s  TX: off\n\nrx-usecs: 3\nrx-frame-low: 7\n' C-adaptive-rx
     printf '\nCQE mode RX: n/a  TX: on\n' ;;
+-x) show 'RX flow hash indirection table for lo:\n    0:  0  1\nRSS hash key:\n%s\nRSS hash function:\n' X-hkey ;;
 -k) printf 'Features for lo:\nrx-checksumming: on\nlarge-receive-offload: off [fixed]\n\ttx-scatter-gather: on\n' ;;
 *)  echo "$*" >>changes
     group=${1#-} && shift 2
@@ -24,6 +25,7 @@ case $1 in
 esac
 """
 AS_FOUND = {"A-autoneg": "on", "A-rx": "on", "A-tx": "on", "C-adaptive-rx": "on", "G-rx": "256", "L-combined": "2"}
+AS_FOUND["X-hkey"] = "0a:1b:2c:3d"
 
 
 @pytest.fixture
@@ -66,6 +68,11 @@ def test_a_value_is_read_under_the_name_that_sets_it(intel, key, present):
 )
 def test_levels_are_checked_before_the_first_trial(intel, key, value, why):
     assert intel.refusal(ethtool=key, value=value) == why
+
+
+def test_a_symmetric_hash_key_is_as_long_as_the_drivers_own(intel):
+    intel.apply(ethtool="hkey", value="symmetric")
+    assert intel.read("nic/X-hkey") == ["6d:5a:6d:5a"]
 
 
 def test_adaptive_coalescing_is_a_switch(intel):
