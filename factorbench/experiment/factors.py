@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
+from factorbench.analysis.steps import is_multiple, multiples_within
 from factorbench.analysis.study import Level, as_text
 from factorbench.experiment.knobs import UNMEASURED, knob_named
 from factorbench.experiment.targets import Target as Target
@@ -114,6 +115,8 @@ class Factor(Change):
     """The lowest level that later rounds may try."""
     max: Real | None = None
     """The highest level that later rounds may try. With neither `min` nor `max` it keeps its levels."""
+    step: Real | None = Field(None, gt=0)
+    """Its levels are multiples of this, for a program or driver that takes no others. Only the baseline need not be."""
     condition: bool = False
     """It is not yours to choose: there is one verdict for each of its levels. A traffic factor always is one."""
 
@@ -133,6 +136,10 @@ class Factor(Change):
         self._check_levels(levels)
         if self.min is not None or self.max is not None:
             self._check_span(levels)
+        if self.step is not None:
+            for level in map(as_quantity, self.screened[1:]):
+                if not (is_number(level) and is_multiple(float(level), self.step)):
+                    raise ValueError(f"level {level} is no multiple of step, {self.step:.10g}. Change one of the two.")
         return self
 
     def _check_span(self, levels: tuple[Level, ...]) -> None:
@@ -192,6 +199,9 @@ class Factor(Change):
             return None
         levels = [float(level) for level in self.screened]
         ends = (min(levels) if self.min is None else self.min, max(levels) if self.max is None else self.max)
+        if self.step:
+            least, most = multiples_within(ends, self.step)
+            ends = min(least, *levels), max(most, *levels)
         if all(isinstance(level, int) for level in self.screened):
             return -int(-ends[0] // 1), int(ends[1] // 1)
         return ends

@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 import yaml
 
+from factorbench.analysis.steps import is_multiple, multiples_within
 from factorbench.fields import AnyLevel, Section, as_cpu_list, as_number, as_quantity, is_number, suggestion
 
 UNMEASURED: Mapping[str, int] = {"free_memory_kib": 64 * 2**20, "cpu_count": 4}
@@ -34,6 +35,8 @@ class Knob(Section):
     """The level to try where a device has `high` already."""
     min: AnyLevel | None = None
     max: AnyLevel | None = None
+    step: int | None = None
+    """What the program or driver needs its levels to be multiples of."""
     workloads: tuple[str, ...] = ()
     """The only workloads that have it."""
     suits: tuple[str, ...] = ()
@@ -59,7 +62,7 @@ class Knob(Section):
         return as_number(jinja2.Template(level).render({**measured, **cpu_lists(measured)}))
 
     def levels(self, own: Mapping[str, Any], measured: Mapping[str, int]) -> dict[str, Any]:
-        """`high`, `min` and `max` for a factor, bent to fit the keys that it has itself."""
+        """`high`, `min`, `max` and `step` for a factor, bent to fit the keys that it has itself."""
         if "levels" in own:
             return {}
         given = {key: as_quantity(own[key]) for key in ("low", "high", "min", "max") if own.get(key) is not None}
@@ -69,7 +72,15 @@ class Knob(Section):
         high = max(min(high, given.get("max", high)), given.get("min", min(high, given.get("max", high))))
         ends = {"min": min, "max": max}
         bounds = {key: self.level(key, measured) for key in ends if getattr(self, key) is not None}
-        return {"high": high} | {key: ends[key]([bound, *given.values()]) for key, bound in bounds.items()}
+        levels = {"high": high} | {key: ends[key]([bound, *given.values()]) for key, bound in bounds.items()}
+        step = as_quantity(own.get("step", self.step))
+        if not is_number(step) or step <= 0:
+            return levels
+        if "high" not in given and not is_multiple(high, step):
+            least, most = multiples_within((given.get("min", step), high), step)
+            levels["high"] = max(least, most)
+        # The user's own level shows that their device takes others.
+        return levels | ({"step": step} if is_multiple(given.get("high", step), step) else {})
 
 
 @functools.cache

@@ -79,7 +79,7 @@ def parse_controls(values: object, source: str) -> tuple[Control, ...]:
 def study_of(experiment: Experiment, left_out: Collection[str] = ()) -> Study:
     """The factors in `left_out` do not exist on this sensor. The others keep their letters."""
     factors = tuple(
-        study.Factor(factor.name, letter, factor.screened, factor.span, factor.is_condition)
+        study.Factor(factor.name, letter, factor.screened, factor.span, factor.is_condition, factor.step)
         for factor, letter in zip(experiment.factors, LETTERS, strict=False)
         if factor.name not in left_out
     )

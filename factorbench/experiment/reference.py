@@ -115,7 +115,7 @@ def _knobs() -> _Table:
     rows: list[tuple[str, ...]] = []
     for name, knob in catalogue().items():
         sets = (f"`{kind}`" if key is True else f"`{kind}: {key}`" for t in knob.targets for kind, key in t.items())
-        words = {"high": "tries", "min": "down to", "max": "up to"}
+        words = {"high": "tries", "min": "down to", "max": "up to", "step": "in steps of"}
         tried = (
             f"{word} {as_text(knob.level(key, UNMEASURED))}"
             for key, word in words.items()
