@@ -3,7 +3,8 @@
 experiment: "survey-{{ suggest_workload }}"
 # With only the ten built-in rules, a packet would cost Suricata far less than it does in production.
 workload: "{{ {'type': suggest_workload} | combine({'rule_count': 2000} if suggest_workload == 'suricata' else {}) }}"
-traffic: {type: tcpreplay}
+# A flow tracker spends its time on sessions, which generated UDP frames lack.
+traffic: "{{ {'type': 'tcpreplay'} | combine({'mix': 'office'} if suggest_workload == 'suricata' else {}) }}"
 response: {metric: max_pps, goal: maximize}
 # The allowance keeps a chance loss from passing for the limit.
 rate_search: {loss_pct: 2, width_pct: 25, max_trials: 10}

@@ -15,6 +15,7 @@ from factorbench.report import (
     evidence,
     figures,
     history,
+    loss_curve,
     rates,
     seeing,
     settings_files,
@@ -49,6 +50,7 @@ def _chapter(record: Record, easel: Easel) -> Chapter:
     compared, warnings = evidence.sides(record), cautions.warnings(record)
     makers: dict[str, Callable[[], list[Block]]] = {
         "Results": lambda: _sweep(record, easel),
+        "Loss against load": lambda: loss_curve.blocks(record, easel),
         "Soak": lambda: evidence.soak(record, easel),
         "Alerts": lambda: list(seeing.alert_tables(record)),
         "Progress by round": lambda: _progress(record, easel),

@@ -146,7 +146,8 @@ def bottlenecks(record: Record, compared: Sides) -> list[Block]:
 
 
 def rate_searches(record: Record) -> list[Block]:
-    columns = {"pps": "asked (pps)", "seconds": "seconds", "offered_pps": "offered (pps)", "loss_pct": "loss (%)"}
+    columns = {"pps": "asked (pps)", "seconds": "seconds", "offered_pps": "offered (pps)"}
+    columns |= {"offered_mbps": "offered (Mbit/s)", "loss_pct": "loss (%)"}
     return _searches(record, rates.explanations(record), columns)
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from factorbench.analysis.effects import plot_style
 from factorbench.analysis.effects.plot_style import BLACK, BLUE, COLOURS, GREY, MARKERS, ORANGE, SKY, VERMILLION
@@ -28,6 +28,7 @@ from factorbench.text import printable
 WIDE, NARROW = 11.0, 6.6
 _MOST_STRIPS = 6
 _LOG_RATIO = 15
+_SAME_LOAD = 0.05
 _LEDGER_COLOURS = (SKY, VERMILLION, BLACK, ORANGE)
 _SERIES_LOOKS: tuple[dict[str, Any], ...] = (
     {"color": BLACK, "linestyle": "--", "linewidth": 1.2, "zorder": 3},
@@ -197,6 +198,29 @@ def time_series(
         axes.text(1.01, 0.5, label, transform=axes.transAxes, va="center")
     panels[-1].set_xlabel(f"time since {since} began (s)")
     _legend(figure, panels[0])
+    return figure
+
+
+def loss_against_load(sides: Mapping[str, pd.DataFrame], safe_mbps: Mapping[str, float]) -> Figure:
+    """From rows of `mbps` and `loss_pct`. The line joins the medians of the trials at about the same load."""
+    figure, (axes,) = _sheet(WIDE, [2.9], left=1.0)
+    for (name, points), marker, colour in zip(sides.items(), "sD", (BLACK, VERMILLION), strict=False):
+        medians = points.groupby((np.log(points["mbps"]) / _SAME_LOAD).round()).median()
+        axes.plot(medians["mbps"], medians["loss_pct"], color=colour, linewidth=1)
+        axes.plot(points["mbps"], points["loss_pct"], marker, color=colour, markersize=4.5, label=name, clip_on=False)
+        if name in safe_mbps:
+            axes.axvline(safe_mbps[name], color=colour, linestyle=":")
+    # A search begins at the line's rate, which may lie far beyond the rest.
+    if is_wide := axes.dataLim.xmax > _LOG_RATIO * axes.dataLim.xmin:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter(plot_style.short_numbers())
+        axes.xaxis.set_minor_locator(NullLocator())
+    else:
+        axes.set_xlim(left=0)
+    axes.set_ylim(0, min(100, max(1, 1.1 * axes.dataLim.ymax)))
+    axes.set(xlabel="load (Mbit/s, log scale)" if is_wide else "load (Mbit/s)", ylabel="sustained loss (%)")
+    _legend(figure, axes)
     return figure
 
 

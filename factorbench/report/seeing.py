@@ -23,7 +23,10 @@ def sentences(record: Record, verdict: Verdict) -> Iterator[str]:
     if refused := means.get("rules_failed"):
         total = refused + means.get("rules_loaded", 0)
         yield f"{refused:,.0f} of the {total:,.0f} rules were refused, and so cost nothing. The warnings name them."
-    if record.experiment and (stand_ins := record.experiment.workload_at(verdict.best).stand_ins):
+    if not record.experiment:
+        return
+    workload, traffic = record.experiment.workload_at(verdict.best), record.experiment.traffic
+    if stand_ins := (*workload.stand_ins, *(traffic.stand_ins if workload.READS_PAYLOADS else ())):
         yield f"This was not measured on your own set-up: factorbench used {', and '.join(stand_ins)}."
 
 

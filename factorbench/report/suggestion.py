@@ -8,6 +8,7 @@ from typing import Any, Self
 import pandas as pd
 import yaml
 
+from factorbench.analysis.bit_rate import both_ways, frame_bytes
 from factorbench.analysis.design.budget import allocate
 from factorbench.analysis.optimiser.narration import counted
 from factorbench.analysis.study import as_text
@@ -120,14 +121,15 @@ class Survey:
         return trials * (lengths["seconds"] + beyond) + lengths["soak"]
 
     def _finding(self) -> str:
-        held = f"As it is, it held {self._found['max_pps']:,.0f} pps with little or no loss"
+        frame = frame_bytes(self._found)
+        held = f"As it is, it held {both_ways(self._found['max_pps'], frame)} with little or no loss"
         if not self.lost_pps:
             return (
                 f"{held}, all that could be sent, so this looks for the levels that take the least CPU. "
                 "For a heavier load, give the traffic `size: 64` and a higher pps, or use a faster generator."
             )
-        likely = self._evidence[0]
-        return f"{held}, and not {self.lost_pps:,.0f}. Likely bottleneck: {likely.name.lower()} ({likely.evidence})."
+        likely, lost = self._evidence[0], both_ways(self.lost_pps, frame)
+        return f"{held}, and not {lost}. Likely bottleneck: {likely.name.lower()} ({likely.evidence})."
 
     def _response(self, workload: str) -> Iterator[str]:
         cost = "sys_cpu_pct_mean" if workload == "none" else "cpu_us_per_packet"

@@ -77,6 +77,11 @@ class Traffic(Section):
         """Whether `send_interface` counts every packet that is sent, so that `sent` can be checked against it."""
         return False
 
+    @property
+    def stand_ins(self) -> tuple[str, ...]:
+        """What it sends in place of the user's own packets, for the headline of a workload that reads them."""
+        return ()
+
     def suited_to(self, *, tracks_flows: bool) -> Self:
         """A copy in which the keys that the user left to the workload's needs are decided."""
         return self

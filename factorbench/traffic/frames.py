@@ -27,6 +27,10 @@ class Frames(Traffic):
     sources: Annotated[Count, Field(le=131_072)] = 256
     """The number of source addresses that generated packets take in turn."""
 
+    @property
+    def stand_ins(self) -> tuple[str, ...]:
+        return ("made-up UDP frames",)
+
     @model_validator(mode="after")
     def _sizes_in_order(self) -> Self:
         if self.size[0] > self.size[1]:

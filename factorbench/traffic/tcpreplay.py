@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from factorbench.errors import FactorbenchError
 from factorbench.fields import LocalPath, Positive, Whole
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
-from factorbench.packets import cache, generated, replayable
+from factorbench.packets import cache, generated, office, replayable
 from factorbench.packets.capture import Capture, Census
 from factorbench.traffic import netmap
 from factorbench.traffic.base import CaptureOptions, Port
@@ -35,9 +35,11 @@ class Tcpreplay(Frames):
     pcap: LocalPath | None = None
     """A capture to replay, on the control host or, by absolute path, on the generator.
     It loops for `seconds`, or without them plays once, whole."""
+    mix: Literal["office"] | None = None
+    """Made-up sessions in place of a `pcap`. `office` is whole sessions of DNS, TLS and HTTP, drawn from `seed`."""
     fresh_flows: bool | None = None
     """Make each pass over a looped capture new flows, by changing clients' ports and TCP's sequence numbers.
-    By default on for a `pcap` and a workload that tracks flows. Generated packets get new ports only if it is true."""
+    By default on for a `pcap` or `mix`, if the workload tracks flows. UDP frames get new ports only if it is true."""
     alert_every: Annotated[Whole, Field(ge=0, le=100_000)] = 1000
     """Every nth generated packet matches the built-in Suricata rule. 0 for none."""
     netmap: bool = False
@@ -50,22 +52,35 @@ class Tcpreplay(Frames):
     def is_counted_by_port(self) -> bool:
         return not self.netmap
 
+    @property
+    def _has_sessions(self) -> bool:
+        """It is a recording, with a length and a pace of its own, and not generated UDP frames."""
+        return bool(self.pcap or self.mix)
+
+    @property
+    def stand_ins(self) -> tuple[str, ...]:
+        if self.mix:
+            return (f"made-up {self.mix} traffic",)
+        return () if self.pcap else super().stand_ins
+
     @model_validator(mode="after")
     def _consistent(self) -> "Tcpreplay":
         if self.pps and self.mbps:
             raise ValueError("give pps or mbps, not both.")
+        if self.pcap and self.mix:
+            raise ValueError("give pcap or mix, not both.")
         return self
 
     def lacks(self, rate_is_searched: bool) -> str | None:
-        if not (self.pps or self.mbps or self.pcap or rate_is_searched):
+        if not (self.pps or self.mbps or self._has_sessions or rate_is_searched):
             return "generated packets need a rate. Add pps or mbps."
-        if not (self.seconds or self.pcap or rate_is_searched):
+        if not (self.seconds or self._has_sessions or rate_is_searched):
             return "generated packets need a length of time. Add seconds."
         return None
 
     def suited_to(self, *, tracks_flows: bool) -> Self:
         # Every generated packet is inspected on every pass, and `sources` sets the number of their flows.
-        wanted = self.fresh_flows is None and tracks_flows and self.pcap
+        wanted = self.fresh_flows is None and tracks_flows and self._has_sessions
         return self.model_copy(update={"fresh_flows": True}) if wanted else self
 
     def programs(self) -> tuple[str, ...]:
@@ -79,6 +94,8 @@ class Tcpreplay(Frames):
 
     def first_pass(self, options: CaptureOptions) -> Capture | None:
         """None when the capture lies on the generator."""
+        if self.mix:
+            return office.generate(options.cache, seed=options.seed, mtu=options.mtu)
         if self.pcap is None:
             if self.size[1] > options.mtu + 14:
                 raise FactorbenchError(
@@ -156,7 +173,7 @@ class Tcpreplay(Frames):
         return None
 
     def length_s(self) -> float | None:
-        if self.seconds or not self.pcap:
+        if self.seconds or not self._has_sessions:
             return self.seconds
         return self._sending_s(CaptureOptions(cache.default_folder(), seed=0, mtu=1500))
 
@@ -219,7 +236,7 @@ class Tcpreplay(Frames):
         metrics = {"sent": sent, "offered_pps": pps, "offered_mbps": mbps}
         if self.pps or self.mbps:
             metrics["rate_error_pct"] = 100 * ((pps / self.pps if self.pps else mbps / (self.mbps or 1)) - 1)
-        if self.pcap is None and self.alert_every:
+        if not self._has_sessions and self.alert_every:
             metrics["alerts_sent"] = sent // self.alert_every
         return metrics
 

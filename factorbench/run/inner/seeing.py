@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from factorbench.analysis.study import Levels
 from factorbench.jobs import Output
-from factorbench.packets import generated, heads
+from factorbench.packets import heads, office
 from factorbench.packets.capture import Capture
 from factorbench.results.sightings import Sighting, Sightings
 from factorbench.run.sensor import Sensor
@@ -49,7 +49,7 @@ def comparison(sensor: Sensor, levels: Levels) -> Comparison | None:
     options = sensor.generator.options
     sent = experiment.traffic_at(levels).first_pass(options)
     # Where the control host cannot see the frames, some of its own stand in.
-    capture = heads.head(sent or generated.generate(options.cache, size=(64, 1514), sources=256, seed=1), options.cache)
+    capture = heads.head(sent or office.generate(options.cache, seed=1), options.cache)
     return Comparison(own, baseline, baseline_levels, capture, is_whole=capture == sent)
 
 
