@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 from factorbench.analysis.study import Level, Levels, as_text
 from factorbench.fields import CpuList, Positive, Section
@@ -44,6 +44,16 @@ class Tally:
     """Where the line is printed. By default on the job's stderr."""
 
 
+class Device(Protocol):
+    """The sensor, for a workload that is installed there."""
+
+    def run(self, *argv: str) -> Output:
+        """As root."""
+
+    def files(self, *patterns: Path) -> dict[Path, bytes]:
+        """Those that exist, in the order of their paths or patterns."""
+
+
 class Workload(Section):
     type: str
     collect: str | None = None
@@ -74,12 +84,29 @@ class Workload(Section):
     OLDEST: ClassVar[Mapping[str, str]] = {}
     """The oldest version that will do, such as "6.0", by program."""
     INSTALLED_CONFIG: ClassVar[str] = ""
-    """Where a sensor keeps the configuration file that `config_with_options` edits."""
+    """Where a sensor usually keeps the configuration file that `config_with_options` edits."""
+
+    @property
+    def installed_config(self) -> str:
+        return self.INSTALLED_CONFIG
 
     @property
     def is_filtered(self) -> bool:
         """Whether the user told it to leave some packets out."""
         return bool(getattr(self, "filter", ""))
+
+    @property
+    def unit(self) -> str | None:
+        """The systemd unit that it is a copy of, and which is stopped for the run."""
+        return None
+
+    def as_installed(self, device: Device, interface: str) -> Self:
+        """A copy with what can be read of its unit. Raises `FactorbenchError`."""
+        return self
+
+    def installed_like(self, other: "Workload") -> Self:
+        """A copy with what `as_installed` has read for the other."""
+        return self
 
     @property
     def stand_ins(self) -> tuple[str, ...]:

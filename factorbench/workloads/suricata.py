@@ -22,11 +22,13 @@ from factorbench.workloads import (
     suricata_keys,
     suricata_log,
     suricata_rules,
+    suricata_service,
     suricata_sight,
 )
 from factorbench.workloads.alert_pipeline import Pipeline
-from factorbench.workloads.base import DELIVERED, Site, Tally, Workload
+from factorbench.workloads.base import DELIVERED, Device, Site, Tally, Workload
 from factorbench.workloads.sight import SEEN, Sight
+from factorbench.workloads.suricata_service import Installed
 
 _DATA = Path(__file__).with_name("data")
 _RUNNER, _READER = _DATA / "run_suricata.bash", _DATA / "read_capture.bash"
@@ -51,6 +53,8 @@ _STILL_BUSY = 0.95  # Of `drain`. The last look at a busy workload can fall just
 
 class Suricata(Workload):
     type: Literal["suricata"] = "suricata"
+    service: Annotated[str, Field(pattern=r"^[\w@][\w:.@\\-]{0,200}$")] | None = None
+    """The systemd unit whose arguments, configuration and rules are to be measured. It is stopped for the run."""
     runmode: Literal["workers", "autofp", "single"] | None = None
     """How the work is split among threads. Like the next five, it is left to `config` unless given."""
     max_pending_packets: Annotated[Count, Field(le=2**31)] | None = None
@@ -86,6 +90,8 @@ class Suricata(Workload):
     """Your suricata.yaml, on the control host with the files that it includes. By default a minimal one."""
     ready_timeout: Positive = 600
     """Seconds to wait for the engine. A board takes minutes to load a full rule set."""
+    installed: Installed | None = None
+    """What the run found of `service`. It keeps that here in the results."""
 
     METRICS = {  # noqa: RUF012
         **DELIVERED,
@@ -109,7 +115,7 @@ class Suricata(Workload):
     READS_PAYLOADS = True
     TURNS_OFF = ("features.gro", "features.lro", "features.gso", "features.tso", "features.sg")
     OLDEST = {"suricata": "6.0"}  # noqa: RUF012
-    INSTALLED_CONFIG = "/etc/suricata/suricata.yaml"
+    INSTALLED_CONFIG = suricata_service.STOCK_CONFIG
 
     @field_validator("rules", "insist_on", mode="before")
     @classmethod
@@ -135,6 +141,8 @@ class Suricata(Workload):
 
     @model_validator(mode="after")
     def _each_key_once(self) -> Self:
+        if self.service and self.config:
+            raise ValueError("a service is measured with its own configuration. Remove 'config' or 'service'.")
         for option, key in _KEY_OF_OPTION.items():
             if getattr(self, option) is not None and key in self.set:
                 raise ValueError(f"both '{option}' and 'set' give {key}. Keep one of them.")
@@ -144,7 +152,7 @@ class Suricata(Workload):
         return ("suricata", *(alert_pipeline.PROGRAMS if self.pipeline else ()))
 
     def version_commands(self, site: Site) -> Mapping[str, tuple[str, ...]]:
-        return {"suricata": ("suricata", "-V"), **(alert_pipeline.PROGRAMS if self.pipeline else {})}
+        return {"suricata": (self._program, "-V"), **(alert_pipeline.PROGRAMS if self.pipeline else {})}
 
     def advice(self, program: str) -> str:
         if program != "suricata":
@@ -159,8 +167,8 @@ class Suricata(Workload):
         return "bpf-filter" in str((self._config.get("af-packet"), self._config.keys(), self.set))
 
     def uploads(self) -> tuple[Upload, ...]:
-        files = dict.fromkeys(filter(None, (_RUNNER, _READER, _OWN_RULES, *self.rules, self.threshold)))
-        data = suricata_rules.data_files(self.rules)
+        files = dict.fromkeys(filter(None, (_RUNNER, _READER, _OWN_RULES, *self._users_rules, self.threshold)))
+        data = suricata_rules.data_files(self._users_rules)
         return (
             *(Upload(path, _upload_name(path)) for path in files),
             *(replace(file, name=f"{self._data_folder}/{file.name}") for file in data),
@@ -170,10 +178,39 @@ class Suricata(Workload):
     @property
     def _data_folder(self) -> str:
         """Two levels of a factor may be rules whose data files have the same names."""
-        return "data-" + hashlib.sha256(" ".join(map(_upload_name, self.rules)).encode()).hexdigest()[:8]
+        return "data-" + hashlib.sha256(" ".join(map(_upload_name, self._users_rules)).encode()).hexdigest()[:8]
+
+    @property
+    def unit(self) -> str | None:
+        return self.service
+
+    def as_installed(self, device: Device, interface: str) -> Self:
+        if not self.service:
+            return self
+        installed = suricata_service.read(self.service, device, interface, with_rules=not self.rules)
+        return self.model_copy(update={"installed": installed})
+
+    def installed_like(self, other: Workload) -> Self:
+        if not (isinstance(other, Suricata) and other.installed):
+            return self
+        return self.model_copy(update={"installed": other.installed, "cpus": self.cpus or other.installed.cpus})
+
+    @property
+    def installed_config(self) -> str:
+        return self.installed.config_file if self.installed else self.INSTALLED_CONFIG
+
+    @property
+    def _program(self) -> str:
+        return self.installed.command[0] if self.installed else "suricata"
+
+    def device_files(self) -> tuple[str, ...]:
+        threshold = None if self.threshold else self._config.get("threshold-file")
+        return tuple(filter(None, (threshold, self._program if self.installed else None)))
 
     @property
     def stand_ins(self) -> tuple[str, ...]:
+        if self.service:
+            return ()
         rules = "made-up rules" if self.rule_count else "ten rules of its own"
         config = "a configuration of its own with Suricata's stock values"
         return tuple(what for what, given in ((rules, self.rules), (config, self.config)) if not given)
@@ -190,9 +227,11 @@ class Suricata(Workload):
 
     @property
     def most_rules(self) -> int:
+        if self.service and not self._users_rules:
+            return self.rule_count or _MOST_RULES  # They are still to be read.
         files = suricata_rules.files_in(self._rule_files)
         held = min(_MOST_RULES, sum(len(suricata_rules.rules_in(file)) for file in files))
-        return min(self.rule_count or held, held) if self.rules else self.rule_count or held
+        return min(self.rule_count or held, held) if self._users_rules else self.rule_count or held
 
     def with_rules(self, count: int, seed: int) -> Self:
         seed = seed if self.rule_seed is None else self.rule_seed
@@ -209,7 +248,8 @@ class Suricata(Workload):
 
     def inspection(self, site: Site) -> Job:
         # Rules can take minutes to load, and change none of what is read here.
-        quick = self.model_copy(update={"rules": (), "rule_count": 1, "pipeline": None, "memory_limit_mb": None})
+        few = {"rules": (_OWN_RULES,), "builtin_rules": False, "rule_count": 1, "rule_seed": None}
+        quick = self.model_copy(update=few | {"pipeline": None, "memory_limit_mb": None})
         job = quick._job(site, (f"--af-packet={site.interface}",), {"capture.disable-offloading": "no"})
         argv = ("sh", "-c", f'{suricata_keys.LIST_WORDS}; exec "$@"', "sh", *job.argv)
         return replace(job, argv=argv, read=(*job.read, f"{site.scratch}/{suricata_keys.WORDS_FILE}"))
@@ -245,11 +285,19 @@ class Suricata(Workload):
         return self.config
 
     def config_with_options(self, text: str, interface: str) -> str:
+        if self.installed:
+            interface = self.installed.port
+            for key in self._overrides.keys() & self.installed.arguments.keys():
+                raise ValueError(f"the arguments of {self.service} set {key}, whatever the file says")
         return suricata_edits.edited(text, self._overrides, interface)
 
     @property
+    def _users_rules(self) -> tuple[Path, ...]:
+        return self.rules or ((self.installed.rules,) if self.installed else ())
+
+    @property
     def _rule_files(self) -> tuple[Path, ...]:
-        return (_OWN_RULES, *self.rules) if self.builtin_rules or not self.rules else self.rules
+        return (_OWN_RULES, *self._users_rules) if self.builtin_rules or not self._users_rules else self._users_rules
 
     @property
     def _overrides(self) -> dict[str, str]:
@@ -260,7 +308,7 @@ class Suricata(Workload):
 
     @property
     def _config(self) -> dict[str, Any]:
-        return suricata_config.read(self.config or _OWN_CONFIG)
+        return suricata_config.read(self.installed.config if self.installed else self.config or _OWN_CONFIG)
 
     def job(self, site: Site) -> Job:
         keys = {"stats.interval": "1"} if site.watch_every_s else {}  # Its least. A tally is then at most a second old.
@@ -280,19 +328,21 @@ class Suricata(Workload):
             return f"{site.files}/{_upload_name(path)}"
 
         overrides = self._overrides | dict(own_keys)
-        if self.threshold or not self.config:
+        if self.threshold or not (self.config or self.service):
             overrides["threshold-file"] = uploaded(self.threshold) if self.threshold else "/dev/null"
         config = f"{site.scratch}/suricata.yaml"
         argv = (
-            *("bash", uploaded(_RUNNER), str(self.rule_count or 0), "0" if self.rules else "1"),
+            *("bash", uploaded(_RUNNER), str(self.rule_count or 0), "0" if self._users_rules else "1"),
             *map(uploaded, self._rule_files),
-            *("--", "-c", config, "-l", site.scratch, *source),
+            *("--", "-c", config, "-l", site.scratch, "--data-dir", f"{site.scratch}/rules", *source),
             *(word for key, value in overrides.items() for word in ("--set", f"{key}={value}")),
         )
         variables = {"MEMORY_LIMIT_MB": str(self.memory_limit_mb)} if self.memory_limit_mb else {}
-        if self.rules and self.rule_seed is not None:
+        if self.installed:
+            variables |= {**self.installed.environment, "SURICATA": self._program}
+        if self._users_rules and self.rule_seed is not None:
             variables |= {"RULE_SEED": str(self.rule_seed), "KEEP_FIRST_FILE": f"{self.builtin_rules:d}"}
-        if suricata_rules.data_files(self.rules):
+        if suricata_rules.data_files(self._users_rules):
             variables["RULE_DATA"] = f"{site.files}/{self._data_folder}"
         summaries = (suricata_config.STATS_LOG, _STOP_FILE, suricata_log.SAID_FILE, suricata_sight.ALERTS_FILE)
         return Job(

@@ -11,7 +11,7 @@ from functools import cached_property
 
 WORDS_FILE = "words.txt"
 LIST_WORDS = (
-    """LC_ALL=C grep -aoE '[A-Za-z0-9_.-]+' "$(command -v suricata)" | """
+    """LC_ALL=C grep -aoE '[A-Za-z0-9_.-]+' "$(command -v "${SURICATA:-suricata}")" | """
     f"LC_ALL=C grep -E '^[a-z][a-z0-9.-]+$|app-layer[.]protocols' | LC_ALL=C sort -u >{WORDS_FILE}"
 )
 

@@ -142,7 +142,10 @@ def test_values_reach_suricata_as_typed(value):
 def test_suricata_reads_the_shipped_config_the_same_after_it_is_rewritten(tmp_path):
     def dumped(path):
         lines = subprocess.check_output(["suricata", "-c", path, "--dump-config"], text=True).splitlines()
-        replaced = "af-packet|logging|unix-command|default-|rule-files"
+        replaced = (
+            r"af-packet|logging|unix-command|default-|rule-files|security.landlock"
+        replaced += r"|outputs.\d+(.syslog|.lua| = syslog)"
+        )
         return {line for line in lines if not re.match(replaced, line)}
 
     (tmp_path / "trial.yaml").write_text(suricata_config.for_trial(suricata_config.read(SHIPPED), "eth1"))
@@ -233,3 +236,26 @@ def test_a_backlog_at_exit_is_not_processed(bench, runmode):
     assert metrics["kernel_drops"] == 0
     assert metrics["processed"] < 25_000
     assert metrics["missed_alerts"] > 250
+
+
+@pytest.mark.parametrize(
+    ("output", "confined"),
+    [
+        ({"eve-log": {"type": "syslog", "types": ["alert"]}}, {"eve-log": {"filetype": "regular", "types": ["alert"]}}),
+        ({"eve-log": {"filetype": "redis", "redis": {"password": "x"}}}, {"eve-log": {"filetype": "regular"}}),
+        ({"fast": {"filetype": "unix_dgram", "filename": "/run/s"}}, {"fast": {"filetype": "regular", "filename": "s"}}),
+        ({"syslog": {"enabled": "yes"}}, {"fast": {"enabled": "yes", "filename": "syslog.log"}}),
+        ({"lua": {"enabled": "yes", "scripts": ["page.lua"]}}, {"lua": {"enabled": "no"}}),
+        ({"pcap-log": {"dir": "/nsm/pcap", "filename": "a.pcap"}}, {"pcap-log": {"dir": ".", "filename": "a.pcap"}}),
+    ],
+)
+def test_each_output_stays_in_the_trials_folder(output, confined):
+    assert suricata_config.confined({"outputs": [output]})["outputs"] == [confined]
+
+
+def test_a_data_set_is_read_where_it_is_and_never_written():
+    sets = {"seen": {"type": "md5", "state": "seen.lst"}, "rules": {"allow-absolute-filenames": "yes"}}
+    assert suricata_config.confined({"datasets": sets, "default-data-dir": "/data"})["datasets"] == {
+        "seen": {"type": "md5", "load": "/data/seen.lst"},
+        "rules": {"allow-absolute-filenames": "no"},
+    }

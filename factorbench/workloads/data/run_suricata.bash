@@ -7,6 +7,7 @@
 # Since logs can be too large to bring back, it leaves three summaries of what Suricata had done by SIGTERM, or by the
 # end of a capture file: stop.json, alerts.txt with the alerts by signature, and said.txt.
 #
+#   SURICATA           the program, where it is not the one on the PATH
 #   RULE_DATA          a folder with the rules' data files, which is copied here since Suricata may write to them
 #   RULE_SEED          shuffles the rules first; with KEEP_FIRST_FILE=1, those of the first file stay ahead
 #   MEMORY_LIMIT_MB    Suricata is out of memory above this; `available` is what the sensor can spare
@@ -162,7 +163,7 @@ kills_before=$(oom_kills)
 (
     # If the kernel has to end a process, it takes this one and not sshd.
     [[ ! $limit_kib ]] || echo 1000 >/proc/self/oom_score_adj
-    exec suricata -S "$PWD/rules/factorbench-trial.rules" "$@"
+    exec "${SURICATA:-suricata}" -S "$PWD/rules/factorbench-trial.rules" "$@"
 ) &
 suricata=$!
 [[ ! -e shipper.conf ]] || echo "$suricata" | tee suricata.pid >"$FACTORBENCH_JOB/reader"

@@ -1,0 +1,7 @@
+from factorbench.settings.base import Parameter
+
+
+class Service(Parameter):
+    """Whether a systemd unit runs."""
+
+    WRITTEN = None
