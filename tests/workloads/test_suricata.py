@@ -144,7 +144,7 @@ def test_suricata_reads_the_shipped_config_the_same_after_it_is_rewritten(tmp_pa
         lines = subprocess.check_output(["suricata", "-c", path, "--dump-config"], text=True).splitlines()
         replaced = (
             r"af-packet|logging|unix-command|default-|rule-files|security.landlock"
-        replaced += r"|outputs.\d+(.syslog|.lua| = syslog)"
+            r"|outputs.\d+(.syslog|.lua| = syslog)"
         )
         return {line for line in lines if not re.match(replaced, line)}
 
@@ -243,7 +243,7 @@ def test_a_backlog_at_exit_is_not_processed(bench, runmode):
     [
         ({"eve-log": {"type": "syslog", "types": ["alert"]}}, {"eve-log": {"filetype": "regular", "types": ["alert"]}}),
         ({"eve-log": {"filetype": "redis", "redis": {"password": "x"}}}, {"eve-log": {"filetype": "regular"}}),
-        ({"fast": {"filetype": "unix_dgram", "filename": "/run/s"}}, {"fast": {"filetype": "regular", "filename": "s"}}),
+        ({"fast": {"filetype": "unix_dgram", "filename": "/a/s"}}, {"fast": {"filetype": "regular", "filename": "s"}}),
         ({"syslog": {"enabled": "yes"}}, {"fast": {"enabled": "yes", "filename": "syslog.log"}}),
         ({"lua": {"enabled": "yes", "scripts": ["page.lua"]}}, {"lua": {"enabled": "no"}}),
         ({"pcap-log": {"dir": "/nsm/pcap", "filename": "a.pcap"}}, {"pcap-log": {"dir": ".", "filename": "a.pcap"}}),
