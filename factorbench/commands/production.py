@@ -68,7 +68,8 @@ def apply(host_folder: Path, persist: bool, undo: bool, force: bool, condition: 
             "verdict, as in results/EXPERIMENT/RUN/HOST."
         )
     listed = None if undo else _options(folder, condition)
-    variables = {"apply_persist": persist, "apply_undo": undo, "factorbench_workload": listed}
+    variables: dict[str, object] = {"apply_persist": persist, "apply_undo": undo, "factorbench_workload": listed}
+    variables |= {"apply_folder": host_folder}
     variables |= {"apply_force": force, "factorbench_gave_way": not undo and _gave_way(folder, condition)}
     play_and_exit("apply", _invocation(folder, options, *filter(Path.is_file, [settings]), **variables))
 

@@ -14,24 +14,26 @@ from ansible.errors import AnsibleError
 from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar, trust_as_template
 
+from factorbench.analysis.study import as_text
 from factorbench.ansible_internals import allow_unmatched_host_patterns, load_extra_vars
 from factorbench.errors import FactorbenchError
 from factorbench.experiment import source
 from factorbench.experiment.baselines import Found, with_baselines
 from factorbench.experiment.checks import doubts
+from factorbench.experiment.factors import Control
 from factorbench.experiment.inheritance import Earlier, FindEarlier, with_inherited_controls, with_inherited_rate
 from factorbench.experiment.knobs import UNMEASURED as UNMEASURED
+from factorbench.experiment.mistakes import refusal
 from factorbench.experiment.parsing import parse, parse_wiring
+from factorbench.experiment.public import COMMANDS, misplaced, replaced, reveals_nothing
 from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Experiment, Response
-from factorbench.experiment.secrets import MASK, SHORTEST, masked, reveals_nothing, secret_parts
+from factorbench.experiment.secrets import SHORTEST, hide, hide_at, leaves, sources
+from factorbench.experiment.templates import Templates, is_template
 from factorbench.experiment.wiring import Wiring
-from factorbench.fields import Section, as_quantity, is_number
+from factorbench.experiment.withheld import Place, Secrecy, Withheld, at, holds_mask
+from factorbench.fields import STORED, Section, as_quantity, is_number
 
-COMMANDS = (*(("workload", key) for key in ("run", "collect", "before_stop")), ("traffic", "run"), ("meter", "run"))
-"""Results keep these as they were typed wherever a template in them might give a secret."""
 _OWN_VARIABLES = ("vars_file", "results_dir", "extend_trials")
-# Ansible's views of all variables, and what the results must state even if it is kept in a vault.
-_NEVER_SECRET = {"hostvars", "vars", "groups", "ansible_facts", *Wiring.model_fields}
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,11 @@ class Definition:
         self._host_variables, self._loader, self._templar = variables, loader, templar
         self._overrides = load_extra_vars(loader)
         self._file: dict[str, Any] = {}
+        self._as_typed: dict[str, Any] = {}
         self.host = str(variables["inventory_hostname"])
         self.path = self._place("vars_file", "vars.yml")
         self.source = self.path.name
-        self.text = ""
+        self._text = ""
         self._doubts: list[str] = []
 
     def _place(self, variable: str, default: str) -> Path:
@@ -98,7 +101,7 @@ class Definition:
         try:
             if self.path.stat().st_size > source.MAX_BYTES:
                 raise FactorbenchError(f"{self.path}: larger than 1 MiB, the limit for an experiment file.")
-            self.text = self.path.read_text(encoding="utf-8-sig")
+            self._text = self.path.read_text(encoding="utf-8-sig")
         except OSError as error:
             raise FactorbenchError(
                 f"{self.path}: {error.strerror}. Name the experiment file: as VARS_FILE for factorbench, "
@@ -106,17 +109,18 @@ class Definition:
             ) from None
         except UnicodeDecodeError:
             raise FactorbenchError(f"{self.path}: not UTF-8 text. Save it as UTF-8.") from None
-        if self.text.startswith("$ANSIBLE_VAULT"):
+        if self._text.startswith("$ANSIBLE_VAULT"):
             raise FactorbenchError(
                 f"{self.source}: the whole file is encrypted, and a run keeps a copy of it with the results. "
                 "Decrypt it, and seal only its secrets with `ansible-vault encrypt_string`."
             )
-        root = source.outline(self.text, self.source)
+        root = source.outline(self._text, self.source)
         try:
             values = self._loader.load_from_file(str(self.path), cache="none", trusted_as_template=True)
         except AnsibleError as error:
             raise FactorbenchError(f"{self.source}: {error}") from None
         self._file = source.with_levels_as_typed(dict(values), root, self.source)
+        self._as_typed = source.variables_as_typed(self._file, root)
         if dotted := [name for name in map(str, self._file) if "." in name]:
             raise FactorbenchError(f"{self.source}: '{dotted[0]}': Ansible ignores dotted names. Nest the keys.")
         if misspelt := [f"{self.source}: {mistake}" for mistake in self._near_misses(self._file)]:
@@ -124,12 +128,12 @@ class Definition:
 
     def template_words(self) -> set[str]:
         """The words inside the templates of the file and of `-e`."""
-        templates = " ".join(re.findall(r"\{[{%].*?[%}]\}", f"{self.text} {self._overrides}", re.DOTALL))
+        templates = " ".join(re.findall(r"\{[{%].*?[%}]\}", f"{self._text} {self._overrides}", re.DOTALL))
         return set(re.findall(r"\w+", templates))
 
     def _unused(self, names: Mapping[str, Any]) -> list[str]:
         known = {*Experiment.model_fields, *Wiring.model_fields, *_OWN_VARIABLES}
-        used = self.template_words() | source.anchored_keys(self.text) | set(re.findall(r"\bper: *(\w+)", self.text))
+        used = self.template_words() | source.anchored_keys(self._text) | set(re.findall(r"\bper: *(\w+)", self._text))
         return [str(name) for name in names if name not in known | used and not str(name).startswith("ansible_")]
 
     def _near_misses(self, names: Mapping[str, Any]) -> Iterator[str]:
@@ -152,21 +156,15 @@ class Definition:
             *(f"{self.source}: {doubt}" for doubt in self._doubts),
         ]  # fmt: skip
 
+    def _templates(self, variables: Mapping[str, Any]) -> Templates:
+        as_typed = {name: value for name, value in self._as_typed.items() if name not in self._overrides}
+        return Templates(self._templar, self.host, variables, as_typed)
+
     def _value(self, name: str, variables: Mapping[str, Any]) -> Any:
-        if name not in variables:
-            return None
-        try:
-            value = self._templar.copy_with_new_env(available_variables=dict(variables)).template(variables[name])
-        except AnsibleError as error:
-            cause = str(error).splitlines()[0]
-            mend = "Set it in the inventory or with -e." if "undefined" in cause else "Mend the template."
-            if "vault" in cause.lower():
-                mend = "Give the vault's password with --ask-vault-pass."
-            if "comment" in cause:
-                mend = "To Jinja, {# starts a comment, as in ${#X}. Put !unsafe before the value."
-            raise FactorbenchError(f"{self.host}: {name}: {cause.rstrip('.')}. {mend}") from None
-        # Plain values, without Ansible's tags.
-        return json.loads(json.dumps(value, default=str))
+        return self._templates(variables).value(name)
+
+    def secrecy(self, measured: Mapping[str, int] = UNMEASURED) -> Secrecy:
+        return Secrecy(self._templates(self._variables | dict(measured)))
 
     def wiring(self) -> Wiring:
         values = {name: self._value(name, self._variables) for name in Wiring.model_fields}
@@ -177,25 +175,61 @@ class Definition:
         return wiring
 
     def secrets(self) -> dict[str, str]:
-        """What is vaulted, or has a name that says it is secret, by dotted name."""
-        variables, found = self._variables, {}
-        for variable in variables.keys() - _NEVER_SECRET:
-            only_tagged = variable in Experiment.model_fields
-            for name, part in secret_parts(str(variable), variables[variable], only_tagged=only_tagged):
-                with suppress(FactorbenchError):
-                    value = self._value(name, variables | {name: part})
-                    if value is not None and len(str(value)) >= SHORTEST:
-                        found[name] = str(value)
-        return found
+        """The texts to hide in what programs print, by the dotted name that they come from."""
+        secrecy, found = self.secrecy(), {}
+        for name, typed in sources(secrecy.real.variables, secrecy.real).items():
+            with suppress(FactorbenchError):
+                found[name] = as_text(secrecy.real.render(name, typed))
+        values: dict[str, Any] = {}
+        computed: list[str] = []
+        with suppress(FactorbenchError):
+            values = self._values(secrecy.real)
+            computed = [text for each in self._withheld(secrecy, values).values() for text in each.secret_texts]
+            inherited = self._inherited_secrets(secrecy, values)
+            found |= {f".{number}": text for number, text in enumerate([*computed, *inherited])}
+        # The results state the levels anyway, and a mask in the place of one would tell the secret.
+        levels = {as_text(level) for _, level in leaves("", values.get("factors"))}
+        levels -= set(computed)
+        return {name: text for name, text in found.items() if len(text) >= SHORTEST and text not in levels}
+
+    @property
+    def text(self) -> str:
+        """The file as results may keep it."""
+        secrecy = self.secrecy()
+        places = {name for name, typed in sources(self._file, secrecy.real).items() if not is_template(typed)}
+        for place in self._withheld(secrecy, self._values(secrecy.real)):
+            if not is_template(at(self._file, place)):
+                places.add(".".join(map(str, place)))
+        return hide_at(self._text, places) if self._text else ""
 
     def user_variables(self) -> dict[str, Any]:
         """The file's own variables, for the user's task files."""
         own = [name for name in self._file if name not in Experiment.model_fields]
         return {name: self._value(name, self._variables) for name in own}
 
-    def _experiment(self, variables: Mapping[str, Any], measured: Mapping[str, int]) -> Experiment:
-        values = {name: self._value(name, variables) for name in Experiment.model_fields}
-        given = {name: value for name, value in values.items() if value is not None}
+    def _sections(self, templates: Templates) -> Mapping[str, Any]:
+        """The experiment's keys, untemplated."""
+        return templates.variables
+
+    def _values(self, templates: Templates) -> dict[str, Any]:
+        sections = self._sections(templates)
+        values = {name: templates.render(name, sections.get(name)) for name in Experiment.model_fields}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def _withheld(self, secrecy: Secrecy, values: Mapping[str, Any]) -> dict[Place, Withheld]:
+        withheld = secrecy.withheld(values, self._sections(secrecy.blind))
+        # A meter may be given as its command alone.
+        return {("meter", "run") if place == ("meter",) else place: each for place, each in withheld.items()}
+
+    def _inherited_secrets(self, secrecy: Secrecy, values: Mapping[str, Any]) -> Iterator[str]:
+        for control in self._earlier(str(values["inherit"])).experiment.controls if values.get("inherit") else ():
+            with suppress(FactorbenchError):
+                yield from [str(secrecy.filled(control.value))] if holds_mask(control.value) else []
+
+    def _experiment(
+        self, values: Mapping[str, Any], variables: Mapping[str, Any], measured: Mapping[str, int]
+    ) -> Experiment:
+        given = dict(values)
         if isinstance(response := given.get("response"), dict):
             given["response"] = self._with_divisor(response, variables)
         earlier = self._earlier(str(given["inherit"])) if given.get("inherit") else None
@@ -225,35 +259,50 @@ class Definition:
         )
 
     def load(self, measured: Mapping[str, int] = UNMEASURED, found: Found | None = None) -> Loaded:
-        variables = self._variables | dict(measured)
-        experiment, left_out = with_baselines(self._experiment(variables, measured), found or {}, measured)
+        secrecy = self.secrecy(measured)
+        variables, values = secrecy.real.variables, self._values(secrecy.real)
+        withheld = self._withheld(secrecy, values)
+        try:
+            experiment, left_out = with_baselines(self._experiment(values, variables, measured), found or {}, measured)
+        except FactorbenchError as error:
+            texts = (text for each in withheld.values() for text in each.secret_texts if len(text) >= SHORTEST)
+            raise FactorbenchError(hide(str(error), texts)) from None
+        if mistakes := list(misplaced(experiment, withheld)):
+            raise refusal(self.source, mistakes)
         self._doubts = list(doubts(experiment))
-        secrets = self.secrets()
-        holders = {name.partition(".")[0] for name in secrets} & variables.keys()
-        hidden = {name: masked(name, variables[name], secrets) for name in holders}
-        shown = experiment
-        if secrets:
-            shown, _ = with_baselines(self._experiment(variables | hidden, measured), found or {}, measured)
-        if shown.factors != experiment.factors:
-            raise FactorbenchError(
-                f"{self.source}: factors: one uses a secret ({', '.join(sorted(secrets))}), and levels are written to "
-                "the results. Use it in the command or in a control."
-            )
-        public = shown.model_dump(mode="json", exclude_unset=True)
-        shape = _what_shapes_trials(shown)
-        if shown.meter and self._variables.get("pool"):
+        shape = replaced(_what_shapes_trials(experiment), {place: each.masked for place, each in withheld.items()})
+        if experiment.meter and self._variables.get("pool"):
             # Each board has a plug of its own.
             shape["meter"] = True
         identity = hashlib.sha256(json.dumps(shape, sort_keys=True).encode()).hexdigest()
-        known = (self._file.keys() - self._overrides.keys()) | {"inventory_hostname", *Wiring.model_fields}
-        for section, key in COMMANDS:
-            typed = (public.get(section) or {}).get(key) and self._typed_command(variables, section, key)
-            if typed and not (isinstance(typed, str) and reveals_nothing(typed, variables, known, holders)):
-                public[section][key] = str.__str__(typed) if isinstance(typed, str) else MASK
+        public = self._public(experiment, withheld, variables)
         patterns = {change.hosts for change in experiment.changes if change.hosts}
-        return Loaded(
-            experiment, public, identity, tuple(sorted(p for p in patterns if not self._matches(p))), left_out
-        )
+        absent = tuple(sorted(pattern for pattern in patterns if not self._matches(pattern)))
+        return Loaded(self._with_inherited_secrets(experiment, secrecy), public, identity, absent, left_out)
+
+    def _public(
+        self, experiment: Experiment, withheld: Mapping[Place, Withheld], variables: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        stored: dict[Place, str] = {place: each.stored for place, each in withheld.items()}
+        known = (self._file.keys() - self._overrides.keys()) | {"inventory_hostname", *Wiring.model_fields}
+        for place in COMMANDS:
+            typed = self._typed_command(variables, *place)
+            if is_template(typed) and (place in withheld or not reveals_nothing(typed, variables, known)):
+                stored[place] = str.__str__(typed)
+        return replaced(experiment.model_dump(mode="json", exclude_unset=True), stored)
+
+    def _with_inherited_secrets(self, experiment: Experiment, secrecy: Secrecy) -> Experiment:
+        controls = []
+        for control in experiment.controls:
+            stored = control.model_dump(mode="json", exclude_unset=True)
+            try:
+                filled = secrecy.filled(stored) if experiment.inherit else stored
+            except FactorbenchError as error:
+                raise FactorbenchError(
+                    f"{self.source}: inherit: '{control.label}': {error}. Or set that control in this file."
+                ) from None
+            controls.append(control if filled == stored else Control.model_validate(filled, context=STORED))
+        return experiment.model_copy(update={"controls": tuple(controls)})
 
     def _typed_command(self, variables: Mapping[str, Any], section: str, key: str) -> Any:
         """A meter may be given as its command alone."""

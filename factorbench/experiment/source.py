@@ -1,6 +1,8 @@
 """The experiment file as it was typed, where YAML would make something else of it."""
 
 import re
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import yaml
@@ -14,6 +16,9 @@ _INTEGER = "tag:yaml.org,2002:int"
 _LEVEL_KEYS = ("low", "high", "levels", "value")
 # YAML 1.1 reads these as booleans, as octal, hex, binary or base-60 numbers, and as dates.
 _SURPRISING = re.compile(r"(?i)on|off|yes|no|[-+]?0[\dxb_].*|\d+(:\d+)+(\.\d*)?|\d{4}-\d\d?-\d\d?.*")
+# As a number it would lose its last digit, and the version 3.10 would be 3.1.
+_LAST_ZERO = re.compile(r"\d+\.\d+0")
+_AMOUNT_KEYS = {"min", "max", "knob", "traffic", "step"}
 
 # Text copied from a web page has these in its indents and after its keys, where YAML takes them for letters.
 _NO_BREAK_SPACE = re.compile(r"""[ -]*\xa0|[^#"']*:\xa0""")
@@ -69,6 +74,7 @@ def with_levels_as_typed(values: dict[str, Any], root: yaml.Node, source: str) -
     """`values` with levels such as `off`, `010` and `1:30` kept as the texts that were typed."""
     typed = dict(values)
     _refuse_octal(root, source)
+    _refuse_thousands(root, source)
     sections = _entries(root)
     for section in ("factors", "controls"):
         if isinstance(sections.get(section), yaml.SequenceNode):
@@ -79,6 +85,11 @@ def with_levels_as_typed(values: dict[str, Any], root: yaml.Node, source: str) -
     if exclude := _entries(sections.get("design")).get("exclude"):
         typed["design"] = {**values["design"], "exclude": _as_typed(values["design"]["exclude"], exclude)}
     return typed
+
+
+def variables_as_typed(values: dict[str, Any], root: yaml.Node) -> dict[str, Any]:
+    """Each top-level value, with such texts kept throughout."""
+    return {name: _as_typed(values[name], node) for name, node in _entries(root).items() if name in values}
 
 
 def _entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
@@ -102,6 +113,22 @@ def _refuse_octal(node: yaml.Node, source: str) -> None:
         _refuse_octal(child, source)
 
 
+def _refuse_thousands(node: yaml.Node, source: str) -> None:
+    """In [1,500, 2,000] the spaces show that two numbers are meant, and YAML reads four."""
+    children = node.value if isinstance(node, yaml.SequenceNode) else list(_entries(node).values())
+    if isinstance(node, yaml.SequenceNode) and node.flow_style:
+        pairs = list(pairwise(children))
+        tight = [(one, two) for one, two in pairs if two.start_mark.index == one.end_mark.index + 1]
+        spelt = [f"{one.value},{two.value}" for one, two in tight]
+        if 0 < len(tight) < len(pairs) and all(re.fullmatch(r"\d{1,3},\d{3}", text) for text in spelt):
+            raise FactorbenchError(
+                f"{source}: line {node.start_mark.line + 1}: YAML reads {spelt[0]} as two values. Write a number with "
+                "no comma in it, and a space after each comma between values."
+            )
+    for child in children:
+        _refuse_thousands(child, source)
+
+
 def _change_as_typed(change: Any, node: yaml.Node, place: str) -> Any:
     entries = _entries(node)
     levels = {key: entries[key] for key in _LEVEL_KEYS if key in entries}
@@ -114,14 +141,29 @@ def _change_as_typed(change: Any, node: yaml.Node, place: str) -> Any:
                         f"{place}{name}: {key}: a file's level is text, and YAML does not read {scalar.value} as "
                         f'text. Quote it: "{scalar.value}".'
                     )
-    return {**change, **{key: _as_typed(change[key], level) for key, level in levels.items()}} if levels else change
+    if not levels:
+        return change
+    amounts = bool(entries.keys() & _AMOUNT_KEYS) or _is_padded(levels.values())
+    return {**change, **{key: _as_typed(change[key], level, amounts) for key, level in levels.items()}}
 
 
-def _as_typed(value: Any, node: yaml.Node) -> Any:
-    if isinstance(node, yaml.SequenceNode):
-        return [_as_typed(item, child) for item, child in zip(value, node.value, strict=True)]
-    if isinstance(node, yaml.MappingNode):
+def _is_padded(nodes: Iterable[yaml.Node]) -> bool:
+    """Whether they are fractions of one length, as in [0.25, 0.50]."""
+    scalars = (each for node in nodes for each in (node.value if isinstance(node, yaml.SequenceNode) else [node]))
+    texts = [str(scalar.value) for scalar in scalars]
+    return len(texts) > 1 and len(set(map(len, texts))) == 1 and all(re.fullmatch(r"0\.\d+", text) for text in texts)
+
+
+def _as_typed(value: Any, node: yaml.Node, amounts: bool = False) -> Any:
+    """With `amounts`, 1.50 can only be a number."""
+    if isinstance(node, yaml.SequenceNode) and isinstance(value, list):
+        amounts = amounts or _is_padded([node])
+        return [_as_typed(item, child, amounts) for item, child in zip(value, node.value, strict=True)]
+    if isinstance(node, yaml.MappingNode) and isinstance(value, dict):
         entries = _entries(node)
-        return {key: _as_typed(item, entries[key]) if key in entries else item for key, item in value.items()}
-    plain = isinstance(node, yaml.ScalarNode) and node.style is None and not isinstance(value, str)
-    return node.value if plain and _SURPRISING.fullmatch(node.value) else value
+        amounts = amounts or bool(entries.keys() & _AMOUNT_KEYS)
+        return {key: _as_typed(item, entries[key], amounts) if key in entries else item for key, item in value.items()}
+    if not isinstance(node, yaml.ScalarNode) or node.style is not None or isinstance(value, str):
+        return value
+    changed = _SURPRISING.fullmatch(node.value) or (_LAST_ZERO.fullmatch(node.value) and not amounts)
+    return node.value if changed else value

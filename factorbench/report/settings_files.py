@@ -15,6 +15,7 @@ from factorbench.analysis.verdict import Verdict
 from factorbench.experiment.advice import advised_controls, device_controls, folder_name
 from factorbench.experiment.factors import Control, Target
 from factorbench.experiment.schema import Experiment
+from factorbench.experiment.withheld import holds_mask
 from factorbench.fields import STORED
 from factorbench.report import config_diffs, rule_counts, tuned_profile, wording, workload_script
 from factorbench.results.record import Record
@@ -204,7 +205,9 @@ def _sysctl_lines(entries: list[dict[str, Any]], verdict: Verdict) -> Iterator[s
         else:
             role = "recommended"
         yield "\n" + _comment(f"{control.label}: {role}")
-        yield from (f"{setting.key} = {printable(setting.value)}\n" for setting in settings)
+        for setting in settings:
+            line = f"{setting.key} = {printable(setting.value)}"
+            yield _comment(f"Fill in the secret: {line}") if holds_mask(line) else line + "\n"
 
 
 def _advised_workload(record: Record, verdict: Verdict) -> Workload:

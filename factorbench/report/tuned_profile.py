@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
+from factorbench.experiment.withheld import holds_mask
 from factorbench.fields import members
 from factorbench.settings import Setting
 from factorbench.settings.sysctl import Sysctl
@@ -25,7 +26,7 @@ def profile(settings: Iterable[Setting], interface: str, mac: str) -> str:
     for setting in settings:
         key = setting.key.replace(f"/{mac}/", f"/{interface}/")
         option = _option(setting.kind, key, setting.value, interface)
-        if option is None or not all(map(_TAKEN_AS_IT_IS.fullmatch, option)):
+        if option is None or holds_mask(setting.value) or not all(map(_TAKEN_AS_IT_IS.fullmatch, option)):
             left_out.append(printable(f"{setting.kind} {setting.parameter.name}".strip()))
             continue
         section, name, value = option

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from factorbench.analysis.study import Levels
 from factorbench.experiment.secrets import MASK
+from factorbench.experiment.withheld import holds_mask
 from factorbench.jobs import Upload
 from factorbench.text import printable
 from factorbench.workloads.base import Site, Workload
@@ -30,17 +31,23 @@ def script(workload: Workload, interface: str, levels: Levels) -> str:
     lines = [
         "# It writes in a new folder under the current one.",
         *["# Fill in each template and secret below first: results do not keep their values."]
-        * any(mark in word for word in (*job.argv, *job.env.values()) for mark in ("{{", "{%", MASK)),
+        * any(mark in word for word in (*job.argv, *job.write.values()) for mark in ("{{", "{%", MASK)),
         "set -e",
         'files=$(CDPATH= cd -- "$(dirname -- "$0")" && pwd)' + f"/{FILES}" * bool(workload.uploads()),
         *map(_check, workload.uploads()),
         'output=$(mktemp -d "$PWD/output.XXXXXX")',
         *(f"printf %s {_quoted(text)} >{_quoted(path)}" for path, text in job.write.items()),
-        *(f"export {name}={_quoted(value)}" for name, value in job.env.items()),
+        *(_export(name, value) for name, value in job.env.items()),
         *([f"cd {_quoted(job.cwd)}"] if job.cwd else []),
         f"exec {' '.join(map(_quoted, job.argv))}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _export(name: str, value: str) -> str:
+    if holds_mask(value):
+        return f': "${{{name}:?it is a secret, which results do not keep. Export it first.}}"'
+    return f"export {name}={_quoted(value)}"
 
 
 def _quoted(text: str) -> str:

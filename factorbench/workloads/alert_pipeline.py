@@ -6,9 +6,9 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from factorbench.fields import Count, LocalFile, Positive, Section, is_number
+from factorbench.fields import Count, LocalFile, Positive, Section, is_number, is_stored
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
 from factorbench.workloads.base import Site
 
@@ -86,8 +86,9 @@ class Pipeline(Section):
 
     @field_validator("user", "password", mode="before", json_schema_input_type=str | int | None)
     @classmethod
-    def _one_word(cls, text: Any) -> Any:
-        if isinstance(text, str) and (" " in text or not text.isprintable()):
+    def _one_word(cls, text: Any, info: ValidationInfo) -> Any:
+        # A stored one says where the password came from.
+        if isinstance(text, str) and not is_stored(info) and (" " in text or not text.isprintable()):
             raise ValueError("it holds a space or a line break, which rsyslog cannot take. Use one without.")
         return str(text) if is_number(text) else text
 

@@ -3,6 +3,7 @@ from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Resu
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.parsing import parse_controls
 from factorbench.run.production.applying import Applying
+from factorbench.run.production.stored import StoredRun, restored_settings
 from factorbench.run.teardown import restoring
 
 DOCUMENTATION = """
@@ -29,9 +30,14 @@ class ActionModule(Step):
 
     def perform(self) -> Result:
         given, definition = self.arguments, self.definition()
+        if "apply_folder" in self.variables:
+            definition = StoredRun(self.variables, self.loader, self.templar, "apply_folder")
         restoring.read_if_there(definition)
-        controls = parse_controls(given.get("settings") or (), "factorbench_settings")
-        sensor = Applying(self.shell, definition, self.owner, self.is_local, self.lines, controls, self.check_mode)
+        entries, secret = restored_settings(given.get("settings") or (), definition, self.lines)
+        controls = parse_controls(entries, "factorbench_settings")
+        sensor = Applying(
+            self.shell, definition, self.owner, self.is_local, self.lines, controls, self.check_mode, secret
+        )
         if "task" in given:
             sensor.note_task(given["task"], given["current"], given["then"])
             return {}

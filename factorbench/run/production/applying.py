@@ -12,7 +12,8 @@ from factorbench.device import leases
 from factorbench.device.agent import Lease, Reply, Request, ask, ask_each
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control
-from factorbench.experiment.secrets import MASK
+from factorbench.experiment.secrets import MASK, hide
+from factorbench.experiment.withheld import holds_mask
 from factorbench.run.production import persisting
 from factorbench.run.production.persisting import PortSetting
 from factorbench.run.teardown.restoring import SILENCE_S, Maintenance
@@ -42,6 +43,12 @@ class Applying(Maintenance):
 
     controls: Sequence[Control]
     check: bool
+    secret: Sequence[int] = ()
+    """Which of `controls` hold a secret. Neither it nor the value that it replaces is shown."""
+
+    def _is_secret(self, kind: str, key: str) -> bool:
+        targets = (target for index in self.secret for target in self.controls[index].all_targets)
+        return any((t.kind, t.parameter.key if t.parameter else t.key) == (kind, key) for t in targets)
 
     def _say(self, text: str) -> None:
         self.lines.append(f"{self.definition.host}  {printable(text)}")
@@ -70,19 +77,22 @@ class Applying(Maintenance):
         finally:
             self.lines.extend(leases.unrestored(leases.leave(self.shell, lease, SILENCE_S), lease.host))
 
-    def _settings(self) -> Iterator[Setting]:
-        named = {control.name: control.value for control in self.controls if control.name}
+    def _known(self) -> Iterator[Control]:
         for control in self.controls:
-            for setting in (t.setting(control.value, named) for t in control.all_targets if t.set_by_agent):
-                if MASK in setting.key + setting.value:
-                    self._say(f"Not applied: {control.label}. It holds a secret, which results do not keep.")
-                else:
-                    yield setting
+            if holds_mask(control.model_dump_json()):
+                self._say(f"Not applied: {control.label}. It holds a secret, which results do not keep.")
+            else:
+                yield control
 
-    def _tasks(self) -> list[dict[str, Any]]:
+    def _settings(self, controls: Sequence[Control]) -> Iterator[Setting]:
+        named = {control.name: control.value for control in controls if control.name}
+        for control in controls:
+            yield from (target.setting(control.value, named) for target in control.all_targets if target.set_by_agent)
+
+    def _tasks(self, controls: Sequence[Control]) -> list[dict[str, Any]]:
         return [
             {"read": str(target.tasks.read), "apply": target.key, "level": control.value, "reboot": control.reboot}
-            for control in self.controls
+            for control in controls
             for target in control.all_targets
             if target.tasks
         ]
@@ -90,7 +100,8 @@ class Applying(Maintenance):
     def apply(self, workload: Mapping[str, object] | None, *, persist: bool) -> dict[str, Any]:
         """All settings or none. `workload` is the advice that only the user can carry out."""
         host, name, given = self._place()
-        settings = list(self._settings())
+        controls = list(self._known())
+        settings = list(self._settings(controls))
         on_interface = any(setting.parameter.on_interface for setting in settings)
         if on_interface and not given:
             raise FactorbenchError(f"inventory: {host}: these settings need capture_interface. Add it.")
@@ -122,7 +133,7 @@ class Applying(Maintenance):
             self._say("A reboot forgets the kernel's settings. --persist keeps them.")
         if any(control.reboot for control in self.controls):
             self._say("Some of these take effect at the next reboot.")
-        for task in self._tasks() if persist else ():
+        for task in self._tasks(controls) if persist else ():
             self._say(f"Not set at boot: what {task['apply']} sets. It lasts only if those tasks make it last.")
         if workload:
             options = ", ".join(f"{key} = {as_text(level)}" for key, level in workload.items())
@@ -133,11 +144,12 @@ class Applying(Maintenance):
             self._say("Not applied: the workload's own options, if it has any. They are in settings/workload.yml.")
         elif not self.controls:
             self._say("The verdict has no settings for the device.")
-        return {"changed": changed, "tasks": self._to_run(self._tasks(), applied, lease), "troubles": []}
+        return {"changed": changed, "tasks": self._to_run(self._tasks(controls), applied, lease), "troubles": []}
 
     def _to_run(self, tasks: list[dict[str, Any]], applied: str, lease: Lease) -> list[dict[str, Any]]:
         for task in tasks if self.check else ():
-            self._say(f"{task['apply']} would be run with {as_text(task['level'])}.")
+            level = MASK if self._is_secret("tasks", task["apply"]) else as_text(task["level"])
+            self._say(f"{task['apply']} would be run with {level}.")
         return [task | {"record": applied, "as_root": lease.as_root} for task in tasks if not self.check]
 
     def _boot_files(self, lease: Lease, applied: str, placed: Sequence[PortSetting]) -> list[PortSetting]:
@@ -167,7 +179,8 @@ class Applying(Maintenance):
         for_each(request, "check_setting", "refused.{}", with_value=True)
         before = self._ask(for_each(request, "read_setting", "held.{}"), lease)
         if refusals := [
-            f"{lease.host}: {title(each.setting.kind, each.setting.key)} cannot be set: {printable(why)}"
+            f"{lease.host}: {title(each.setting.kind, each.setting.key)} cannot be set: "
+            + printable(hide(why, [str(self.controls[place].value) for place in self.secret]))
             for index, each in enumerate(placed)
             if (why := before[f"refused.{index}"])
         ]:
@@ -190,7 +203,8 @@ class Applying(Maintenance):
         """Returns whether it has changed, or would."""
         name, holds = title(setting.kind, setting.key), setting.parameter.holds
         changes = not holds(setting.value, before) if after is None else after != before
-        is_text = setting.kind == "placed" or "\n" in before + setting.value
+        is_secret = self._is_secret(setting.kind, setting.key)
+        is_text = is_secret or setting.kind == "placed" or "\n" in before + setting.value
         said = name if is_text else f"{name} = {setting.value}"
         if after is not None and not holds(setting.value, after):
             self._say(f"Not as asked: {said}. The device holds {'another text' if is_text else after}.")
@@ -198,7 +212,8 @@ class Applying(Maintenance):
             self._say(f"{said} (as it was)")
         elif is_text:
             self._say(f"{said} {'would be' if self.check else 'is'} written")
-            self._show_diff(before, setting.value)
+            if not is_secret:
+                self._show_diff(before, setting.value)
         else:
             self._say(f"{said} ({'would change from' if self.check else 'was'} {before})")
         return changes
@@ -231,7 +246,7 @@ class Applying(Maintenance):
 
     def _tell_undone(self, reply: Reply) -> tuple[list[dict[str, Any]], list[str]]:
         """Only task files that the given settings name are run: a device never chooses what the control host runs."""
-        known, tasks = {task["apply"]: task for task in self._tasks()}, []
+        known, tasks = {task["apply"]: task for task in self._tasks(self.controls)}, []
         troubles = leases.unrestored(reply, self.definition.host)
         for entry in (key.removesuffix(".kind") for key in reply if key.endswith(".kind")):
             kind, key, original, present = (reply[f"{entry}.{part}"] for part in ("kind", "key", "original", "present"))
@@ -242,7 +257,7 @@ class Applying(Maintenance):
                 troubles.append(f"What {key} set is not undone. Name the folder of the verdict that applied it.")
             elif f"{kind} {key} could not" in reply.get("unrestored", "") or present == original:
                 continue
-            elif kind == "placed" or "\n" in original + present:
+            elif kind == "placed" or self._is_secret(kind, key) or "\n" in original + present:
                 self._say(f"{name} {verb} {'put back' if original else 'removed'}")
             else:
                 self._say(f"{name} = {original} ({'would change from' if self.check else 'was'} {present})")
@@ -256,15 +271,18 @@ class Applying(Maintenance):
         if current is None:
             raise FactorbenchError(f"{task['read']} did not set 'current'. Mend it.")
         is_there = as_text(current).strip() == level.strip()
+        found = as_text(current)
+        if self._is_secret("tasks", file):
+            level, found = MASK, "another value"
         request = with_verbs(Request())
         if then == "save":
             request.add("remember_task", task["record"], file, json.dumps(current))
         elif is_there or task["reboot"]:
             self._say(f"tasks {file} = {level}")
         elif then == "compare":
-            self._say(f"Not as asked: tasks {file} = {level}. The device holds {as_text(current)}.")
+            self._say(f"Not as asked: tasks {file} = {level}. The device holds {found}.")
         else:
-            raise FactorbenchError(f"{self.definition.host}: {file} was given {level}, and the device reads {current}.")
+            raise FactorbenchError(f"{self.definition.host}: {file} was given {level}, and the device reads {found}.")
         if then == "forget":
             request.add("forget_task", task["record"], file)
         if then != "compare":

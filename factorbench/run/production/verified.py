@@ -5,28 +5,31 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, reduce
-from operator import getitem
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
-from ansible.errors import AnsibleError
 from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar, trust_as_template
 
 from factorbench.analysis.retest import Retest
 from factorbench.analysis.verdict import Verdict
+from factorbench.ansible_internals import is_sealed
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.loading import COMMANDS, Definition, Loaded
+from factorbench.experiment.loading import Loaded
 from factorbench.experiment.parsing import parse, study_of
+from factorbench.experiment.public import COMMANDS
 from factorbench.experiment.schema import Experiment
 from factorbench.experiment.secrets import MASK
+from factorbench.experiment.templates import Templates, is_template
 from factorbench.experiment.wiring import Wiring
+from factorbench.experiment.withheld import Place, Secrecy, at, holds_mask, reference, says_its_source, title
 from factorbench.fields import as_tolerance
-from factorbench.results.inheritance import newest_result
+from factorbench.results.places import with_files_found
 from factorbench.results.record import Record
-from factorbench.results.store import HostFolder, RunFolder, read_json
+from factorbench.results.store import read_json
+from factorbench.run.production.stored import StoredRun
 
 _OF_THE_SEARCH = {
     "factors",
@@ -43,15 +46,13 @@ _OF_A_FACTOR = {"low", "high", "levels", "min", "max", "condition", "knob", "hos
 """With `reset`, `reboot` and `power_cycle` gone, a sensor in production is never rebooted."""
 
 
-class Verified(Definition):
+class Verified(StoredRun):
     """The inventory and `-e` give only the wiring, and the secrets and templates that results do not keep."""
 
     def __init__(self, variables: Mapping[str, Any], loader: DataLoader, templar: Templar, scratch: Path) -> None:
-        super().__init__(variables, loader, templar, newest_result)
+        super().__init__(variables, loader, templar, "verify_folder")
         self._scratch = scratch
-        self.folder = HostFolder(self._place("verify_folder", "").resolve())
-        self._frozen = read_json(self.folder.frozen_file)
-        self.path, self.source = Path(self._frozen.get("folder", ""), "vars.yml"), str(self.folder.frozen_file)
+        self.source = str(self.folder.frozen_file)
 
     def option(self, name: str) -> Any:
         return self._value(f"verify_{name}", self._variables)
@@ -59,14 +60,6 @@ class Verified(Definition):
     @property
     def results_dir(self) -> Path:
         return self._place("verify_results_dir", "") if self.option("results_dir") else self._scratch
-
-    def read(self) -> None:
-        self.text = str(read_json(RunFolder(self.folder.path.parent).frozen_file).get("definition", ""))
-        with suppress(AnsibleError, TypeError, ValueError):
-            variables = dict(self._loader.load(trust_as_template(self.text)))
-            # YAML takes a bare mask for a list.
-            self._file = {name: value for name, value in variables.items() if value not in (MASK, [MASK[1:-1]])}
-        self._file.setdefault("workload", {})
 
     def wiring(self) -> Wiring:
         """Each board of a pool must hold the verdict by itself."""
@@ -103,14 +96,14 @@ class Verified(Definition):
         # Boards of a pool differ by offsets.
         if "sensor" in rows and rows["setup"][own := rows["sensor"] == sensor].nunique() > 1:
             rows = rows[own]
-        if not (reference := tuple(record.by_setup(rows, response))):
+        if not (scores := tuple(record.by_setup(rows, response))):
             raise FactorbenchError(f"{self.folder.path}: its trials at the advice are gone. Put them back.")
         study = study_of(experiment)
         # A limit that the run could not keep is no part of its promise.
         kept = (limit for limit in study.limits if not limit.breach(list(record.by_setup(rows, limit.metric))))
         load = record.means(rows).get("offered_pps" if response.endswith("_per_s") else "sent", 0)
         offered = load if study.bound == 0 and "drops" in response else 0
-        retest = Retest(replace(study, limits=tuple(kept)), reference, len(record.trials), offered=offered)
+        retest = Retest(replace(study, limits=tuple(kept)), scores, len(record.trials), offered=offered)
         if (given := self.option("tolerance")) in (None, ""):
             return retest
         try:
@@ -121,50 +114,67 @@ class Verified(Definition):
 
     def load(self, *arguments: Any, **options: Any) -> Loaded:
         loaded = super().load(*arguments, **options)
-        if MASK in loaded.experiment.model_dump_json():
-            raise FactorbenchError(f"{self.source}: it uses a secret that is not known here. Give the run's own -e.")
         # Trials from an earlier verification are never fresh, so none is resumed.
         return replace(loaded, identity=secrets.token_hex())
 
-    def _experiment(self, variables: Mapping[str, Any], measured: Mapping[str, int]) -> Experiment:
+    def _experiment(
+        self, values: Mapping[str, Any], variables: Mapping[str, Any], measured: Mapping[str, int]
+    ) -> Experiment:
+        return parse(values, self.source, self.path.parent, measured=measured)
+
+    def _sections(self, templates: Templates) -> Mapping[str, Any]:
+        return self._at_the_advice
+
+    @cached_property
+    def _at_the_advice(self) -> dict[str, Any]:
         levels, original = {**self.verdict.condition, **self.verdict.best}, self.record.experiment
         assert original
-        stored = {key: self._filled(value, (key,), variables) for key, value in self._frozen["experiment"].items()}
+        stored = with_files_found(original.model_dump(exclude_unset=True), self.folder.path)
+        stored = self._with_templates(stored, (), self.secrecy())
         entries = [
             *(c for i, c in enumerate(stored.get("controls", ())) if str(i) not in self.record.left_out_controls),
             *(f | {"value": levels[f["name"]]} for f in stored.get("factors", ()) if f["name"] in levels),
         ]
+        named = original.named(levels) | {entry["name"]: entry["value"] for entry in entries if entry.get("name")}
         for target in (target for entry in entries for target in (entry, *entry.get("targets", ()))):
             if "template" in (config := target.get("config") or {}):
-                config["levels"] = config.get("levels", {}) | original.named(levels)
+                config["levels"] = config.get("levels", {}) | named
         stored.get("recovery", {}).pop("power_cycle", None)
         dropped = _OF_THE_SEARCH | (set() if original.each_trial_is_a_search else {"rate_search", "rule_search"})
-        values = {key: value for key, value in stored.items() if key not in dropped} | {
+        return {key: value for key, value in stored.items() if key not in dropped} | {
             "experiment": f"{original.experiment[:90]}-verify",
             "controls": [{key: part for key, part in entry.items() if key not in _OF_A_FACTOR} for entry in entries],
         }
-        return parse(values, self.source, self.path.parent, measured=measured)
 
-    def _filled(self, stored: Any, path: tuple[Any, ...], variables: Mapping[str, Any]) -> Any:
-        """With each secret, and each command that was stored as typed, made again from what the user typed."""
+    def _with_templates(self, stored: Any, place: Place, secrecy: Secrecy) -> Any:
+        """With a template again for each secret, and for each command that was stored as typed."""
         if isinstance(stored, dict):
-            return {key: self._filled(part, (*path, key), variables) for key, part in stored.items()}
+            return {key: self._with_templates(part, (*place, key), secrecy) for key, part in stored.items()}
         if isinstance(stored, list):
-            return [self._filled(part, (*path, index), variables) for index, part in enumerate(stored)]
+            return [self._with_templates(part, (*place, index), secrecy) for index, part in enumerate(stored)]
+        variables = secrecy.real.variables
+        is_a_command = place in COMMANDS or place == ("meter", "on")
+        typed = self._typed_command(variables, *map(str, place)) if is_a_command else at(variables, place)
         # As it ran, a command names the first sensor's address or plug.
-        if self.host != self.folder.name and (path in COMMANDS or path == ("meter", "on")):
-            own = self._typed_command(variables, *path)
-            if isinstance(own, str) and "{{" in own and MASK not in own:
-                return self._value(path[0], {**variables, path[0]: own})
-        if not (isinstance(stored, str) and (MASK in stored or (path in COMMANDS and re.search(r"\{[{%#]", stored)))):
+        if is_a_command and self.host != self.folder.name and is_template(typed) and not holds_mask(typed):
+            return typed
+        if holds_mask(stored):
+            return self._template_of_secret(stored, place, secrecy)
+        if not (place in COMMANDS and re.search(r"\{[{%#]", stored or "")):
             return stored
+        # The braces may also be what a template gave, or be marked !unsafe.
+        with suppress(FactorbenchError):
+            if stored == secrecy.real.render("", typed):
+                return stored
+        return trust_as_template(stored)
 
-        def made_from(typed: Any) -> Any:
-            return self._value(path[0], {**variables, path[0]: typed})
-
-        with suppress(LookupError, TypeError):
-            typed: Any = reduce(getitem, path, variables)
-            # The braces may also be what a template gave, or be marked !unsafe.
-            if MASK in stored or stored in (typed, made_from(typed)):
-                return made_from(typed)
-        return made_from(trust_as_template(stored))
+    def _template_of_secret(self, stored: str, place: Place, secrecy: Secrecy) -> str:
+        try:
+            # Version 0.1 stored only the mask, so the template is taken from the run's copy of the file.
+            if not says_its_source(stored) and is_template(typed := at(self._file, place)) and not holds_mask(typed):
+                return cast(str, typed)
+            if stored == MASK and is_sealed(at(self._file, place)):
+                return cast(str, trust_as_template(reference(place)))
+            return secrecy.template_of(stored)
+        except FactorbenchError as error:
+            raise FactorbenchError(f"{self.source}: {title(place)}: {error}.") from None

@@ -14,6 +14,11 @@ argument_specs:
       factorbench_gave_way:
         type: bool
         description: A verdict's settings/vars.yml sets it where the soak gave way. The settings are then refused.
+      apply_folder:
+        type: path
+        description: >-
+          The sensor's folder in the run. With it, secrets come from the run's own experiment file in place of
+          vars_file, and files are found after the project has been moved.
       apply_force:
         type: bool
         default: false

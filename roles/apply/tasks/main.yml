@@ -21,6 +21,7 @@
   loop: "{{ __apply_result.tasks }}"
   loop_control:
     loop_var: __apply_setting
+    label: "{{ __apply_setting.apply }}"
 
 - name: Check that everything is back
   ansible.builtin.fail:
