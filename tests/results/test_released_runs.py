@@ -1,4 +1,7 @@
-"""Runs that version 0.1.0 left: one that it finished on a lab sensor, and one that was killed after three trials."""
+"""Runs that each release left: one that it finished on a lab sensor, and one that was killed after three trials.
+
+Those in `with-records` are from the second release, which keeps a .jsonl record beside each table.
+"""
 
 import shutil
 from pathlib import Path
@@ -35,9 +38,18 @@ def test_the_finished_run_reports_and_compares(tmp_path):
     assert compared.output.count("cannot tell: the search in A and B stopped short") == 2
 
 
+def test_the_finished_run_with_records_loads_with_its_searches_and_its_soak():
+    run = load(FIXTURES / "with-records/finished")
+    verdict, record = run.verdicts["sensor1"], run.records["sensor1"]
+    assert (verdict.outcome, verdict.best, len(run.trials)) == ("gain", {"buffer": 32768}, 12)
+    assert [searched.of for searched in record.rates] == ["baseline", "winner"]
+    assert (record.soak.seconds, record.soak.held) == (3, True)
+
+
 @pytest.mark.slow
-def test_the_unfinished_run_resumes_even_after_a_spreadsheet_saved_its_table(tmp_path):
-    shutil.copytree(FIXTURES / "unfinished", tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize("unfinished", ["unfinished", "with-records/unfinished"])
+def test_the_unfinished_run_resumes_even_after_a_spreadsheet_saved_its_table(tmp_path, unfinished):
+    shutil.copytree(FIXTURES / unfinished, tmp_path, dirs_exist_ok=True)
     project = Project(tmp_path, tmp_path / "inventory.yml")
     before, table = project.host("here").trials, project.host("here").path / "trials.csv"
     table.write_bytes(b"\xef\xbb\xbf" + table.read_bytes().replace(b"\n", b"\r"))
