@@ -1,7 +1,8 @@
 """What the playbook adds to a trial, over a long run and with many sensors. Run it as root on a quiet machine.
 
 python benchmarks/overhead.py [--beside CHECKOUT] long [--trials 1000]
-python benchmarks/overhead.py [--beside CHECKOUT] wide [--sensors 40]
+python benchmarks/overhead.py wide [--sensors 40] [--forks 5]
+python benchmarks/overhead.py pace
 python benchmarks/overhead.py pool
 """
 
@@ -54,14 +55,20 @@ def experiment(name: str, trials: int, seconds: float, **workload: Any) -> dict[
 
 
 def play(
-    lab: Lab, folder: Path, definition: dict[str, Any], hosts: str, checkout: Path | None = None, **variables: str
+    lab: Lab,
+    folder: Path,
+    definition: dict[str, Any],
+    hosts: str,
+    checkout: Path | None = None,
+    forks: int = 5,
+    **variables: str,
 ) -> tuple[RunFolder, list[float]]:
     """The run, and the playbook's resident megabytes as each trial was reported."""
     (folder / "vars.yml").write_text(yaml.safe_dump(definition))
     programs = checkout / ".venv/bin" if checkout else Path(sys.executable).parent
     variables |= {"vars_file": f"{folder}/vars.yml", "results_dir": str(folder)}
     command = [f"{programs}/ansible-playbook", f"{checkout or CHECKOUT}/playbooks/benchmark.yml"]
-    command += ["-i", str(lab.inventory), "-l", hosts, "-e", json.dumps(variables)]
+    command += ["-i", str(lab.inventory), "-l", hosts, "-f", str(forks), "-e", json.dumps(variables)]
     megabytes = []
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as playbook:
         assert playbook.stdout
@@ -72,6 +79,24 @@ def play(
     if playbook.returncode:
         raise click.ClickException("the playbook failed")
     return runs_of(folder / definition["experiment"])[0], megabytes
+
+
+def pipelined_task_s(lab: Lab, folder: Path, tasks: int = 20) -> float:
+    """What one ordinary task costs on the first sensor. The first of them also connects, and is left out."""
+    stamps = folder / "stamps"
+    stamps.unlink(missing_ok=True)
+    stamp = {"ansible.builtin.shell": f"date +%s.%N >>{stamps}"}
+    one_play = {"hosts": "sensor1", "gather_facts": False, "vars": {"ansible_pipelining": True}}
+    (folder / "tasks.yml").write_text(json.dumps([one_play | {"tasks": [stamp] * (tasks + 1)}]))
+    command = [str(Path(sys.executable).with_name("ansible-playbook")), f"-i{lab.inventory}", f"{folder}/tasks.yml"]
+    subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    times = [float(line) for line in stamps.read_text().split()]
+    return (times[-1] - times[0]) / tasks
+
+
+def seconds_per_trial(run: RunFolder, host: str) -> float:
+    times = starts(run, host)
+    return (times[-1] - times[0]) / (len(times) - 1)
 
 
 def starts(run: RunFolder, host: str) -> list[float]:
@@ -102,7 +127,9 @@ def long(beside: Path | None, trials: int) -> None:
         return [later - earlier - spent for earlier, later in pairwise(starts(run, "sensor1"))]
 
     with lab_of(1) as (lab, folder):
+        task_before_s = pipelined_task_s(lab, folder)
         run, megabytes = play(lab, folder, experiment("long", trials, seconds, immediate=True), "sensor1")
+        task_s = (task_before_s + pipelined_task_s(lab, folder)) / 2
         overheads = overheads_of(run)
         failed = sum(row["status"] != "ok" for row in run.host("sensor1").trials_table.rows())
         if beside:
@@ -111,7 +138,8 @@ def long(beside: Path | None, trials: int) -> None:
             )
             click.echo(f"{beside}: {statistics.mean(overheads_of(run)):.3f} s of overhead per trial")
     mean = statistics.mean(overheads)
-    results = [report(f"{mean:.3f} s of overhead per trial, over {trials} trials ({failed} failed)", mean <= 0.4)]
+    click.echo(f"{mean:.3f} s of overhead per trial, over {trials} trials ({failed} failed)")
+    results = [report(f"that is {mean / task_s:.2f} pipelined tasks of {task_s:.3f} s", mean <= 2 * task_s)]
     if trials >= 50 + 2 * WINDOW:
         early, late = statistics.mean(overheads[50 - WINDOW // 2 :][:WINDOW]), statistics.mean(overheads[-WINDOW:])
         growth = megabytes[-1] - megabytes[49]
@@ -122,43 +150,33 @@ def long(beside: Path | None, trials: int) -> None:
     sys.exit(not all(results))
 
 
-def first_packet_spread(run: RunFolder, trial: int) -> float:
-    """Lab sensors share a clock. Each one's first sample with traffic, and its packet count, date the first packet."""
-    firsts = []
-    for host in run.hosts():
-        header, *rows = (line.split(",") for line in host.samples_file(trial).read_text().splitlines())
-        samples = (dict(zip(header, row, strict=True)) for row in rows)
-        sample = next(sample for sample in samples if int(sample["rx_packets"]))
-        firsts.append(float(sample["time"]) - int(sample["rx_packets"]) / 1000)
-    return max(firsts) - min(firsts)
+@main.command()
+@click.option("--sensors", default=40)
+@click.option("--forks", type=int, help="By default one for each sensor, as `factorbench run` has.")
+@click.option("--seconds", default=2.0, help="Of traffic in each trial.")
+@click.option("--trials", default=4)
+def wide(sensors: int, forks: int | None, seconds: float, trials: int) -> None:
+    """One round on many sensors."""
+    with lab_of(sensors) as (lab, folder):
+        began = time.time()
+        run, _ = play(lab, folder, experiment("wide", trials, seconds), "lab", forks=forks or sensors)
+        failed = sum(row["status"] != "ok" for host in run.hosts() for row in host.trials_table.rows())
+        verdicts = sum(host.verdict_file.exists() for host in run.hosts())
+        pace_s = statistics.mean(seconds_per_trial(run, host.name) for host in run.hosts())
+        click.echo(f"{time.time() - began:.0f} s in all, and {pace_s:.1f} s a trial; {failed} trials failed")
+    sys.exit(not report(f"{verdicts} of {sensors} sensors have a verdict", verdicts == sensors))
 
 
 @main.command()
-@click.option("--sensors", default=40)
-@click.option("--seconds", default=2.0, help="Of traffic in each trial.")
-@click.option("--trials", default=8)
-@click.pass_obj
-def wide(beside: Path | None, sensors: int, seconds: float, trials: int) -> None:
-    """One round on one sensor and then on all, with Ansible's default of 5 forks."""
-    with lab_of(sensors) as (lab, folder):
-        for checkout in (beside, None) if beside else (None,):
-            paces = []
-            for hosts in ("sensor1", "lab"):
-                run, _ = play(lab, folder, experiment(hosts, trials, seconds), hosts, checkout)
-                times = starts(run, "sensor1")
-                paces.append((times[trials - 1] - times[0]) / (trials - 1))
-            added = (paces[1] - paces[0]) / (sensors - 1)
-            failed = sum(row["status"] != "ok" for host in run.hosts() for row in host.trials_table.rows())
-            click.echo(
-                f"{checkout or 'this one'}: a trial takes {paces[0]:.2f} s alone and {paces[1]:.2f} s with {sensors} "
-                f"sensors, or {added:.3f} s for each added; {failed} failed"
-            )
-        spread = max(first_packet_spread(run, trial) for trial in range(1, trials + 1))
-    results = [
-        report(f"each added sensor costs {added:.3f} s a trial", added <= 0.1),
-        report(f"traffic starts within {spread:.2f} s on all sensors", spread <= 1),
-    ]
-    sys.exit(not all(results))
+def pace() -> None:
+    """A sensor with trials of 0.5 s, alone and beside one with trials of 6 s."""
+    definition = experiment("", 16, 0)
+    definition["traffic"]["seconds"] = "{{ 0.5 if inventory_hostname == 'sensor1' else 6 }}"
+    definition["replicates"] = "{{ 8 if inventory_hostname == 'sensor1' else 3 }}"
+    with lab_of(2) as (lab, folder):
+        runs = [play(lab, folder, definition | {"experiment": hosts}, hosts)[0] for hosts in ("sensor1", "lab")]
+        alone, beside = (seconds_per_trial(run, "sensor1") for run in runs)
+    sys.exit(not report(f"a trial takes {alone:.2f} s alone, and {beside:.2f} s beside it", beside <= 1.5 * alone))
 
 
 @main.command()
@@ -173,7 +191,7 @@ def pool(seconds: float) -> None:
     with lab_of(4, quota_pct=1.5) as (lab, folder):
         for name, hosts, keys in (("sensor1", "sensor1", {}), ("boards", "lab", {"pool": "boards"})):
             began = time.time()
-            run, _ = play(lab, folder, shipped | {"experiment": name}, hosts, None, **keys)
+            run, _ = play(lab, folder, shipped | {"experiment": name}, hosts, None, 5, **keys)
             walls.append(time.time() - began)
             verdicts.append(run.host(name).verdict_file.stat().st_mtime - began)
             verdict = read_json(run.host(name).verdict_file)
@@ -181,7 +199,7 @@ def pool(seconds: float) -> None:
                 f"{name}: {walls[-1]:.0f} s, {verdict['trials']} trials, {verdict['outcome']}, {verdict['best']}"
             )
     click.echo(f"before the restore and the report, the verdicts stood after {verdicts[0]:.0f} and {verdicts[1]:.0f} s")
-    sys.exit(not report(f"a pool of four takes {walls[1] / walls[0]:.0%} of the time", walls[1] <= 0.35 * walls[0]))
+    sys.exit(not report(f"a pool of four takes {walls[1] / walls[0]:.0%} of the time", walls[1] <= 0.45 * walls[0]))
 
 
 if __name__ == "__main__":

@@ -3,11 +3,10 @@
 Ansible reads its configuration as it is imported, so import this module only once that is in place.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from subprocess import Popen
-from typing import IO, Any
+from typing import Any
 
 from ansible import constants
 from ansible._internal._datatag._tags import Origin
@@ -45,10 +44,6 @@ def allow_unmatched_host_patterns() -> None:
     constants.HOST_PATTERN_MISMATCH = "ignore"
 
 
-class _Kept(BaseException):
-    """Not an Exception, which the SSH connection would catch and retry."""
-
-
 class Action(ActionBase):  # type: ignore[misc]
     """An action plugin, with public names for what Ansible hands it."""
 
@@ -67,8 +62,16 @@ class Action(ActionBase):  # type: ignore[misc]
         return str(self._task.delegate_to) if self._task.delegate_to else None
 
     @property
+    def transport(self) -> str:
+        return str(self._connection.transport)
+
+    @property
     def is_local(self) -> bool:
-        return bool(self._connection.transport == "local")
+        return self.transport == "local"
+
+    @property
+    def strategy(self) -> str:
+        return str(self._task.get_play().strategy)
 
     @property
     def loader(self) -> DataLoader:
@@ -80,36 +83,11 @@ class Action(ActionBase):  # type: ignore[misc]
 
     def execute(self, command: str, stdin: bytes, as_root: bool) -> tuple[int, str, str]:
         """Run a shell command on the task's host, with no module. Returns its status, stdout and stderr."""
-        if as_root and self._connection.transport == "ssh":
+        if as_root and self.transport == "ssh":
             # This is also how long Ansible waits for sudo's prompt, which an overloaded board is slow to give.
             self._connection.set_option("timeout", max(self._connection.get_option("timeout"), _SUDO_PROMPT_S))
         result = self._low_level_execute_command(command, as_root, in_data=stdin, encoding_errors="replace")
         return result["rc"], result["stdout"], result["stderr"]
-
-    @property
-    def can_hand_over(self) -> bool:
-        return self._connection.transport == "ssh" and hasattr(self._connection, "_send_initial_data")
-
-    def hand_over(
-        self, command: str, as_root: bool, keep: Callable[["Popen[bytes]"], bool]
-    ) -> tuple[int, str, str] | None:
-        """Start a command, and offer its SSH process to `keep` once any sudo has been passed.
-
-        Where `keep` declines, this returns what `execute` does.
-        """
-
-        def offer(stdin: IO[bytes], _: bytes, process: "Popen[bytes]") -> None:
-            if keep(process):
-                raise _Kept
-            stdin.close()
-
-        self._connection._send_initial_data = offer
-        try:
-            return self.execute(command, b"never sent", as_root)
-        except _Kept:
-            return None
-        finally:
-            del self._connection._send_initial_data
 
     def reset_connection(self) -> None:
         self._connection.reset()

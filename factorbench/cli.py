@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from factorbench.errors import Exit, FactorbenchError
+from factorbench.errors import Exit, FactorbenchError, Interrupted
 
 # Imported only when used: most of them bring in Ansible, scipy or matplotlib.
 _COMMANDS = {
@@ -42,6 +42,8 @@ class _Commands(click.Group):
             raise
         except OSError as error:
             raise _Mistake(": ".join(map(str, filter(None, (error.filename, error.strerror or error))))) from None
+        except Interrupted as interruption:
+            ctx.exit(128 + interruption.signal_number)
         except KeyboardInterrupt:
             ctx.exit(Exit.INTERRUPTED)
 

@@ -12,21 +12,21 @@ import click
 
 from factorbench.commands import configuration, shipped
 from factorbench.commands.invocation import Invocation, device_options, results_dir_option, vars_file_argument
-from factorbench.errors import FactorbenchError
+from factorbench.errors import FactorbenchError, Interrupted
+from factorbench.run import stopping
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _GRACE_S = 2
 
 
 def interrupt_on_any_stop_signal() -> None:
-    """The first one raises KeyboardInterrupt. Later ones are ignored, so that they cannot cut the cleaning up short."""
+    """The first one raises `Interrupted`. Later ones are ignored, so that they cannot cut the cleaning up short."""
 
-    def interrupt(*_: object) -> None:
-        for number in _STOP_SIGNALS:
+    def interrupt(received: int, _: object) -> None:
+        for number in stopping.SIGNALS:
             signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
+        raise Interrupted(received)
 
-    for number in _STOP_SIGNALS:
+    for number in stopping.SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, interrupt)
 
@@ -86,13 +86,13 @@ def run(extend: int | None, **options: Any) -> None:
         invocation = replace(invocation, extra_vars=(*invocation.extra_vars, f"extend_trials={extend}"))
     try:
         play_and_exit("benchmark", invocation)
-    except KeyboardInterrupt:
+    except Interrupted as interruption:
         click.echo(
             "\nInterrupted. The trials so far are kept, and the same command resumes the run.\n"
             f"If a device was not put back: {_restore_command(invocation)}",
             err=True,
         )
-        raise
+        sys.exit(stopping.status_after(interruption.signal_number))
 
 
 def _restore_command(invocation: Invocation) -> str:

@@ -1,8 +1,10 @@
 """The name under which a run holds its devices and its results folder."""
 
+import ctypes
 import fcntl
 import hashlib
 import os
+import signal
 import socket
 import time
 from contextlib import suppress
@@ -14,6 +16,7 @@ LEASE_S = 1800
 """The least time for which a silent run on another machine keeps what it holds."""
 
 _MACHINE_ID = Path("/etc/machine-id")
+_PR_SET_PDEATHSIG = 1
 
 
 def boot_id() -> str:
@@ -29,7 +32,7 @@ def _machine() -> str:
 def _stat(pid: int) -> list[str]:
     """From the state on. One that has gone is a zombie."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
     except (FileNotFoundError, ProcessLookupError):
         return ["Z"]
 
@@ -42,6 +45,21 @@ def owner_name(pid: int) -> str | None:
 
 def is_suspended(pid: int) -> bool:
     return _stat(pid)[0] == "T"
+
+
+def children(pid: int) -> list[int]:
+    """From each process's own entry, since not every kernel lists a process's children."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        # Other users' processes may be hidden.
+        with suppress(PermissionError):
+            if _stat(int(entry.name))[1:2] == [str(pid)]:
+                found.append(int(entry.name))
+    return found
+
+
+def die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
 def _is_here(owner: str) -> bool:

@@ -1,54 +1,58 @@
-"""Tells each device that the run is alive while it waits for others, so that its watchdog leaves the set-up alone."""
+"""Tells a sensor's devices that the run is alive while no task speaks to them, so that their watchdogs keep still."""
 
 import os
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 
 from factorbench.device import owner
-from factorbench.device.agent import Lease, Request, Shell, ask_each
+from factorbench.device.agent import Lost, Request, Shell, ask_each
+from factorbench.errors import FactorbenchError
 from factorbench.run import stopping
-from factorbench.run.memory import Memory
+from factorbench.run.records import Records
 from factorbench.run.state import SensorRun
 
 _BEATS = 4
 """In `recovery.restore_after`."""
 _LOOK_S = 0.25
+_SHORTEST_CALL_S = 10
 
 
-def beat(memory: Memory, sensors: Sequence[str], shells: Mapping[str, Shell], playbook: int) -> None:
-    """For the sensors' leases on the hosts in `shells`. A playbook that is suspended counts as silent.
+def start(records: Records, sensor: str, shells: Mapping[str, Shell]) -> None:
+    """Fork from a task, whose connections the new process keeps. It ends once the devices are back."""
+    playbook = os.getppid()
+    if os.fork() == 0:
+        try:
+            _keep_beating(records, sensor, shells, playbook)
+        finally:
+            os._exit(0)
 
-    Returns once the devices are back or the playbook has ended.
-    """
+
+def _keep_beating(records: Records, sensor: str, shells: Mapping[str, Shell], playbook: int) -> None:
+    """A playbook that is suspended counts as silent."""
     name, due = owner.owner_name(playbook), 0.0
-    calls: dict[tuple[str, bool], int] = {}
-    while stopping.is_guarded() and owner.owner_name(playbook) == name:
-        calls = {key: pid for key, pid in calls.items() if not os.waitpid(pid, os.WNOHANG)[0]}
+    while name and stopping.is_guarded() and owner.owner_name(playbook) == name:
         if time.monotonic() >= due and not owner.is_suspended(playbook):
-            runs = [memory.peek(sensor) for sensor in sensors]
-            every_s = min(run.sensor.experiment.recovery.restore_after for run in runs) / _BEATS
+            run = records.peek(sensor)
+            every_s = min(run.sensor.experiment.recovery.restore_after, owner.LEASE_S) / _BEATS
             due = time.monotonic() + every_s
-            # Each in a process of its own, since a host that hangs must not silence the others.
-            for key, leases in _idle_leases(runs, every_s).items():
-                if key[0] in shells and key not in calls:
-                    with suppress(OSError):
-                        calls[key] = os.fork() or _call(shells[key[0]], leases, max(r.sensor.silence_s for r in runs))
+            # Where trials follow each other quickly, nothing needs to disturb them.
+            if run.sensor.leases and time.time() - run.progress.heard > every_s:
+                with suppress(OSError):
+                    beat(run, shells, min(run.sensor.silence_s, max(every_s, _SHORTEST_CALL_S)))
         time.sleep(_LOOK_S)
 
 
-def _idle_leases(runs: Iterable[SensorRun], seconds: float) -> dict[tuple[str, bool], set[Lease]]:
-    """By host and use of root. Where trials follow each other quickly, nothing needs to disturb them."""
-    idle = defaultdict(set)
-    for run in runs:
-        for lease in run.sensor.leases.values() if time.time() - run.progress.heard > seconds else ():
-            idle[lease.host, lease.as_root].add(lease)
-    return idle
-
-
-def _call(shell: Shell, leases: set[Lease], seconds: float) -> int:
-    with suppress(BaseException):
-        requests = [Request().add("heartbeat", lease.folder, lease.owner, lease.seconds) for lease in leases]
-        ask_each(shell, requests, as_root=leases.pop().as_root, seconds=seconds)
-    os._exit(0)
+def beat(run: SensorRun, shells: Mapping[str, Shell], seconds: float) -> None:
+    """Renew each lease, and note the time unless a device may have put itself back."""
+    assert run.heartbeat_file
+    sensor, replies = run.sensor, []
+    owner.renew_folder(sensor.folder.path.parents[1], owner.LEASE_S)
+    for lease in sensor.leases.values():
+        request = Request().add("heartbeat", lease.folder, lease.owner, lease.seconds)
+        with suppress(Lost, FactorbenchError):
+            replies += ask_each(shells[lease.host], [request], as_root=lease.as_root, seconds=seconds)
+    # A lease that is gone after no silence was taken over. The beats then go on, so that it never passes for a lapse.
+    has_lapsed = any("error" in reply for reply in replies) and run.was_silent
+    if len(replies) == len(sensor.leases) and not has_lapsed:
+        run.heartbeat_file.touch()

@@ -11,27 +11,21 @@ from factorbench.analysis.study import BASELINE_CODE, Batch, Levels, Setup, Tria
 from factorbench.analysis.verdict import Verdict
 from factorbench.experiment.parsing import study_of
 from factorbench.experiment.schema import Experiment
+from factorbench.report.host import write_host
 from factorbench.results.store import write_json
 from factorbench.run.inner import rule_searches, searches, soak
 from factorbench.run.inner.recording import PlannedTrials
 from factorbench.run.preflight.wiring import WiringCheck
-from factorbench.run.state import Purpose, SensorRun
+from factorbench.run.state import Purpose, SensorRun, Status
 
 LONG_PAUSE_S = 1800
+_FEWEST_SLOTS, _MOST_SLOTS = 64, 1024
+"""Ansible loads middle.yml once for each slot before it runs the first, and each pass of outer.yml slows the next."""
 
 
-def plan(run: SensorRun, *, soaking: bool) -> None:
-    """A pool's sensors have been dealt their set-ups already."""
-    if not run.sensor.wiring.pool:
-        fill_queue(run, soaking=soaking)
-
-
-def fill_queue(run: SensorRun, *, soaking: bool) -> None:
-    """Queue the set-ups of the next pass. None are left once the verdict is written, or waits for its soak."""
+def fill_queue(run: SensorRun, boards: int = 1) -> None:
+    """Queue the set-ups of the next pass, for that many boards. None are left once the verdict is written."""
     sensor, progress = run.sensor, run.progress
-    progress.queue, progress.pace.trials_left = [], 0
-    if checks_wiring(run):
-        return
     trials = sensor.folder.trials(sensor.experiment)
     progress.trials = len(trials)
     study = sensor.folder.completed(study_of(sensor.experiment, sensor.left_out))
@@ -39,13 +33,36 @@ def fill_queue(run: SensorRun, *, soaking: bool) -> None:
         # For best_mean.py --next.
         write_json(sensor.folder.path / "study.json", study.to_json())
     step = next_step(study, trials)
-    progress.queue += _round(run, step) if isinstance(step, Batch) else _conclude(run, step, trials, soaking)
+    if isinstance(step, Batch):
+        slots = min(max(len(trials), _FEWEST_SLOTS), _MOST_SLOTS)
+        # An even number, so that a confirmation's pair is not parted.
+        progress.queue = _round(run, replace(step, setups=step.setups[: (slots - slots % 2) * boards]))
+    else:
+        progress.pace.trials_left = 0
+        progress.queue = _conclude(run, step, trials)
+
+
+def give_slots(run: SensorRun) -> int:
+    """How many passes of the middle loop come next. A pass may also go to a recovery, or to a wait."""
+    progress = run.progress
+    if not run.active:
+        return 0
+    slots = max(progress.setups_left, 1)
+    if not run.sensor.turn.at_own_pace:
+        # It may have to sit any number of them out. Doubling keeps the outer loop shallow all the same.
+        slots = max(slots, min(2 * progress.slots, _MOST_SLOTS))
+    progress.slots = slots
+    return slots
+
+
+def needs_wiring_check(run: SensorRun) -> bool:
+    experiment = run.sensor.experiment
+    return experiment.has_traffic and experiment.preflight and not run.progress.wiring_checked
 
 
 def checks_wiring(run: SensorRun) -> bool:
     """Queues the check, if it is still to be made."""
-    experiment = run.sensor.experiment
-    if is_due := experiment.has_traffic and experiment.preflight and not run.progress.wiring_checked:
+    if is_due := needs_wiring_check(run):
         run.progress.queue = [WiringCheck(_unplanned(run.sensor.baseline))]
     return is_due
 
@@ -89,7 +106,7 @@ def _pauses_in_round(run: SensorRun, number: int) -> int:
     return list(pauses.values()).count(number)
 
 
-def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial], soaking: bool) -> list[Purpose]:
+def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial]) -> list[Purpose]:
     """What is still to be measured at the verdict's levels. If nothing is, the sensor is done."""
     sensor = run.sensor
     search = rule_searches.FinalRuleSearch if sensor.experiment.searches_rules else searches.FinalSearch
@@ -99,12 +116,14 @@ def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial], soaking
     document = verdict.to_json() | {"virtual": sensor.host.virtual, "rates": [], search.KEY: answers, "sustained": None}
     if not sensor.experiment.soak or verdict.score is None:
         write_json(sensor.folder.verdict_file, document)
-    # A soak writes the verdict itself, so that nobody acts on one whose soak is still to come.
     elif not sensor.folder.verdict_file.exists():
-        if not soaking:
-            return []
-        if planned := soak.planned(run, _unplanned({**verdict.best, **verdict.condition}), document, trials):
+        planned = soak.planned(run, _unplanned({**verdict.best, **verdict.condition}), document, trials)
+        # A soak writes the verdict itself, so that nobody acts on one whose soak is still to come.
+        if planned:
             planned.announce(run)
             return [planned]
-    run.progress.done = True
+    run.progress.status = Status.DONE
+    # So that the log can be read while other sensors measure. The end of the run tries again, and names any trouble.
+    with suppress(Exception):
+        write_host(sensor.folder)
     return []

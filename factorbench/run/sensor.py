@@ -5,7 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated, Any
 from urllib.parse import quote
+
+from pydantic import PlainSerializer, PlainValidator
 
 from factorbench.analysis.study import Levels
 from factorbench.device.agent import Lease
@@ -13,6 +16,7 @@ from factorbench.experiment.factors import Control, Device, Factor, Setting
 from factorbench.experiment.schema import Experiment
 from factorbench.experiment.secrets import hide
 from factorbench.experiment.wiring import Wiring
+from factorbench.fields import stored
 from factorbench.results.store import HostFolder
 from factorbench.traffic.base import CaptureOptions, Port
 
@@ -36,26 +40,37 @@ class Host:
 class Generator:
     port: Port
     options: CaptureOptions
-    round_trip_s: float
 
 
 @dataclass(frozen=True)
 class Turn:
-    """How the sensor keeps in step with the others."""
+    """How other sensors can keep this one waiting."""
 
-    place: int = 0
+    port: str = ""
+    """Names what it takes turns on with other sensors. Empty where it has its generator port to itself."""
     sharing: int = 1
-    """How many sensors take turns on its generator port."""
-    patience_s: float = 0
-    """How long a started workload may have to wait for the other sensors and the traffic."""
-    soak_patience_s: float = 0
+    """How many sensors take those turns."""
+    lasts_a_setup: bool = False
+    """Its own tasks put a level on what is shared, so a turn is a whole set-up and not a trial."""
+    at_own_pace: bool = True
+    """Ansible starts each of its tasks at once: the strategy is free, and each sensor has a fork."""
+    held_up_s: float = 0
+    """Otherwise, how long a started workload may have to wait for the other sensors' tasks."""
+
+
+def _experiment_as_json(experiment: Experiment) -> dict[str, Any]:
+    return {"folder": experiment.folder, "keys": experiment.model_dump(mode="json", exclude_unset=True)}
+
+
+def _experiment_from_json(entry: Mapping[str, Any]) -> Experiment:
+    return Experiment.model_validate(entry["keys"], context=stored(entry["folder"]))
 
 
 @dataclass(frozen=True)
 class Sensor:
     name: str
     owner: str
-    experiment: Experiment
+    experiment: Annotated[Experiment, PlainValidator(_experiment_from_json), PlainSerializer(_experiment_as_json)]
     wiring: Wiring
     identity: str
     secrets: tuple[str, ...]
@@ -114,11 +129,6 @@ class Sensor:
     @property
     def changes(self) -> list[Control | Factor]:
         return [*self.effective.controls, *self.factors]
-
-    @property
-    def may_change_logins(self) -> bool:
-        """As through limits.conf. Programs get such a change only from a new login."""
-        return any(t.tasks or "/etc/" in str(t.written) for change in self.changes for t in change.all_targets)
 
     @property
     def baseline(self) -> Levels:

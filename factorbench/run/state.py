@@ -1,17 +1,23 @@
 """How far a sensor has got. Results never depend on this: a resumed run starts from the results folder alone."""
 
+import functools
+import pkgutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import ClassVar
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter, ValidationInfo
 
 from factorbench.analysis.study import Level, Setup
 from factorbench.device.agent import Lost
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device
-from factorbench.jobs import Job, TrialFailed
+from factorbench.jobs import Fault, Job, TrialFailed
 from factorbench.run.journal import Journal
 from factorbench.run.sensor import Sensor
 from factorbench.traffic.base import Traffic
@@ -31,8 +37,6 @@ class Purpose:
 
     MAY_FALL_SHORT: ClassVar[bool] = False
     """A generator that does not reach its rate is then a finding, not a failure."""
-    IS_LONG: ClassVar[bool] = False
-    """It is a soak, which all sensors make together."""
     BACKS_OFF: ClassVar[bool] = True
     """A failure that no level can cause is followed by a pause."""
 
@@ -56,19 +60,54 @@ class Purpose:
         raise NotImplementedError
 
 
+@functools.cache
+def _adapter(kind: str) -> TypeAdapter[Purpose]:
+    return TypeAdapter(pkgutil.resolve_name(kind))
+
+
+def _purpose_as_json(purpose: Purpose) -> dict[str, Any]:
+    kind = f"{type(purpose).__module__}:{type(purpose).__name__}"
+    return {"kind": kind, **_adapter(kind).dump_python(purpose, mode="json")}
+
+
+def _purpose_from_json(entry: Mapping[str, Any]) -> Purpose:
+    return _adapter(entry["kind"]).validate_python(entry)
+
+
+def _traffic_as_json(traffic: Traffic) -> dict[str, Any]:
+    """A purpose changes only numbers, such as the rate and the length. The rest follows from the levels."""
+    return {key: value for key, value in traffic if value is None or isinstance(value, int | float)}
+
+
+def _traffic_from_json(numbers: Mapping[str, Any], info: ValidationInfo) -> Traffic:
+    assert isinstance(info.context, Sensor)
+    return info.context.effective.traffic_at(info.data["site"].levels).model_copy(update=numbers)
+
+
+def _failure_as_json(failure: TrialFailed) -> tuple[str, ...]:
+    return failure.fault, failure.reason
+
+
+def _failure_from_json(entry: list[str]) -> TrialFailed:
+    return TrialFailed(Fault(entry[0]), entry[1])
+
+
+_AnyPurpose = Annotated[Purpose, PlainValidator(_purpose_from_json), PlainSerializer(_purpose_as_json)]
+_AnyTraffic = Annotated[Traffic, PlainValidator(_traffic_from_json), PlainSerializer(_traffic_as_json)]
+_Failure = Annotated[TrialFailed, PlainValidator(_failure_from_json), PlainSerializer(_failure_as_json)]
+
+
 @dataclass
 class Attempt:
     """The trial under way."""
 
-    traffic: Traffic
     site: Site
+    traffic: _AnyTraffic
     job: Job | None
     observer: Job | None = None
-    start_at: float = 0
-    """When all generators are to start, on the control host's monotonic clock."""
-    sending: Job | None = None
     counts: dict[str, float] = field(default_factory=dict)
-    failure: TrialFailed | None = None
+    """The generator's and the router's. Once the workload has stopped, all the trial's metrics."""
+    failure: _Failure | None = None
     is_last: bool = False
     """Its generator or router is gone, so the sensor is set aside after it."""
     texts: dict[str, str] = field(default_factory=dict)
@@ -81,7 +120,7 @@ class Attempt:
 class Current:
     """The set-up on the device."""
 
-    purpose: Purpose
+    purpose: _AnyPurpose
     held: dict[str, Level]
     """Its levels, as the devices have them."""
     trials_made: int = 0
@@ -113,11 +152,29 @@ class Pace:
         return f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
 
 
+class Status(StrEnum):
+    MEASURING = "measuring"
+    LOST = "lost"
+    """It stopped answering, and is to be waited for."""
+    LAPSED = "lapsed"
+    """One of its devices has put itself back, and must be taken again."""
+    DONE = "done"
+    SET_ASIDE = "set aside"
+    GONE = "gone"
+    """It was lost, and was set aside when it did not come back."""
+
+
 @dataclass
 class Progress:
-    queue: list[Purpose | None] = field(default_factory=list)
-    """None is a slot that a sensor of a pool sits out."""
+    status: Status = Status.MEASURING
+    reason: str = ""
+    """Why it is lost, set aside or gone."""
+    queue: list[_AnyPurpose] = field(default_factory=list)
     current: Current | None = None
+    slots: int = 0
+    """How many passes of the middle loop it was last given for this queue."""
+    deal: int = 0
+    """Which of its pool's deals the queue is from."""
     round: str = ""
     """As it was announced."""
     trials: int = 0
@@ -133,26 +190,26 @@ class Progress:
     """All the pauses of this streak."""
     heard: float = 0
     """When all its devices were last known to hold their leases."""
-    lapsed: bool = False
-    """One of them has put itself back, and must be taken again."""
-    longest_s: dict[str, float] = field(default_factory=dict)
-    """What each step has taken at most."""
-    aside: bool = False
-    """This step goes on in the background, and the other sensors without it."""
-    away: bool = False
-    """This is the stand-in for such a sensor."""
-    lost: str | None = None
-    needs_power: bool = False
-    set_aside: str | None = None
-    done: bool = False
-    originals: dict[tuple[Device, str], str] = field(default_factory=dict)
+    originals: dict[Device, dict[str, str]] = field(default_factory=dict)
     """The device's record of what the user's tasks changed: JSON values, by device and `apply` file."""
     troubles: list[str] = field(default_factory=list)
     """What could not be put back."""
 
     @property
-    def is_active(self) -> bool:
-        return not (self.set_aside or self.done or self.away)
+    def done(self) -> bool:
+        return self.status is Status.DONE
+
+    @property
+    def set_aside(self) -> str | None:
+        return self.reason if self.status in (Status.SET_ASIDE, Status.GONE) else None
+
+    @property
+    def is_out_of_reach(self) -> bool:
+        return self.status in (Status.LOST, Status.GONE)
+
+    @property
+    def setups_left(self) -> int:
+        return len(self.queue) + (self.current is not None)
 
 
 @dataclass
@@ -162,6 +219,8 @@ class SensorRun:
     sensor: Sensor
     progress: Progress = field(default_factory=Progress)
     lines: list[str] = field(default_factory=list)
+    heartbeat_file: Path | None = None
+    """Changed at each heartbeat that all its devices answered."""
 
     @property
     def journal(self) -> Journal:
@@ -169,11 +228,23 @@ class SensorRun:
 
     @property
     def active(self) -> bool:
-        return self.progress.is_active
+        return self.is_measuring or self.awaits_recovery
+
+    @property
+    def is_measuring(self) -> bool:
+        return self.progress.status is Status.MEASURING
 
     @property
     def awaits_recovery(self) -> bool:
-        return bool(self.progress.lost or self.progress.lapsed) and self.active
+        return self.progress.status in (Status.LOST, Status.LAPSED)
+
+    @property
+    def was_silent(self) -> bool:
+        """For long enough that a device's watchdog may have put it back."""
+        heard = self.progress.heard
+        if self.heartbeat_file and self.heartbeat_file.exists():
+            heard = max(heard, self.heartbeat_file.stat().st_mtime)
+        return time.time() - heard > self.sensor.experiment.recovery.restore_after
 
     @property
     def current(self) -> Current:
@@ -193,13 +264,15 @@ class SensorRun:
 
     def note_lapse(self) -> bool:
         """For a lease that is gone. False where no watchdog can have ended it: then someone has taken the device."""
-        if time.time() - self.progress.heard > self.sensor.experiment.recovery.restore_after:
-            self.progress.lapsed = True
-            self.journal.note(
-                f"After trial {self.progress.trials} a device heard nothing for recovery.restore_after, and put itself "
-                "back. Any trial under way was not counted."
-            )
-        return self.progress.lapsed
+        if not (self.was_silent or self.progress.status is Status.LAPSED):
+            return False
+        if self.active:
+            self.progress.status = Status.LAPSED
+        self.journal.note(
+            f"After trial {self.progress.trials} a device heard nothing for recovery.restore_after, and put itself "
+            "back. Any trial under way was not counted."
+        )
+        return True
 
     @contextmanager
     def aside_after_an_error(self, host: str) -> Iterator[None]:
@@ -211,9 +284,9 @@ class SensorRun:
         except Lost as error:
             self.put_aside(f"{host} cannot be reached: {error}")
 
-    def put_aside(self, reason: str) -> None:
+    def put_aside(self, reason: str, status: Status = Status.SET_ASIDE) -> None:
         self.end_setup()
-        self.progress.set_aside, self.progress.lost = self.sensor.public(reason), None
+        self.progress.status, self.progress.reason = status, self.sensor.public(reason)
         if self.sensor.wiring.pool:
             self.journal.note(f"set aside: {reason}")
         else:

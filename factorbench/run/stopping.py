@@ -8,7 +8,6 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 from typing import Any, TextIO
@@ -19,8 +18,8 @@ TICK_S = 0.1
 _ANSIBLES_STATUS_AFTER_CTRL_C = 99
 _NOTICE = b"\nStopping: the devices are being put back. Ctrl-\\ leaves at once, and they then do that by themselves.\n"
 
-_GUARDED, _SIGNAL, _CLOSING = range(3)
-_state = mmap.mmap(-1, 3)
+_GUARDED, _SIGNAL = range(2)
+_state = mmap.mmap(-1, 2)
 
 
 class Stopped(BaseException):
@@ -68,35 +67,34 @@ def catch_signals() -> None:
 
 def guard() -> None:
     """From here on a device may be changed."""
-    _state[_GUARDED], _state[_CLOSING] = True, False
+    _state[_GUARDED] = True
 
 
 def unguard() -> None:
     """The devices are back. A run that is stopping stays guarded, so that it gets to say how they are."""
-    _state[_GUARDED], _state[_CLOSING] = bool(_state[_SIGNAL]), False
+    _state[_GUARDED] = bool(_state[_SIGNAL])
 
 
 def is_guarded() -> bool:
     return bool(_state[_GUARDED])
 
 
-def close() -> None:
-    """End the steps that go on in the background."""
-    _state[_CLOSING] = True
-
-
 def check() -> None:
-    if _state[_SIGNAL] or _state[_CLOSING]:
+    if _state[_SIGNAL]:
         raise Stopped
 
 
-def wait_until(condition: Callable[[], object], tick: Callable[[], None] = check) -> None:
-    while not condition():
-        tick()
+def sleep(seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        check()
         time.sleep(TICK_S)
 
 
 def exit_status() -> int:
     """0 unless a signal has come."""
-    number = _state[_SIGNAL]
-    return _ANSIBLES_STATUS_AFTER_CTRL_C if number == signal.SIGINT else number and 128 + number
+    return status_after(_state[_SIGNAL]) if _state[_SIGNAL] else 0
+
+
+def status_after(signal_number: int) -> int:
+    return _ANSIBLES_STATUS_AFTER_CTRL_C if signal_number == signal.SIGINT else 128 + signal_number

@@ -76,9 +76,12 @@ class CallbackModule(_AnsibleDefault):  # type: ignore[misc]
             message = str(failure.get("msg") or "failed")
             text = message if ours else f"{result.host.name}: {result.task.get_name()}: {message}"
             # A mistake in the experiment file is found once per sensor.
-            if text not in self._shown:
-                self._shown.add(text)
-                self._display.display(text, color=constants.COLOR_ERROR, stderr=True)
+            self._show_once(text)
+
+    def _show_once(self, text: str) -> None:
+        if text not in self._shown:
+            self._shown.add(text)
+            self._display.display(text, color=constants.COLOR_ERROR, stderr=True)
 
     def _show_no_sensors(self) -> None:
-        self._display.display("No host is in the group 'sensors'. Name the inventory with -i.", stderr=True)
+        self._show_once("No host is in the group 'sensors'. Name the inventory with -i.")

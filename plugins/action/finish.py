@@ -17,7 +17,7 @@ class ActionModule(Step):
 
     def perform(self) -> None:
         stopping.unguard()
-        with self.memory.runs(self.sensors) as runs:
+        with self.records.runs(self.sensors) as runs:
             if stopping.exit_status():
                 finish_stopped(runs)
             elif verified := self.verified():

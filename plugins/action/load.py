@@ -1,6 +1,7 @@
 from ansible.utils.display import Display
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Result, Step
 
+from factorbench.errors import FactorbenchError
 from factorbench.run.middle import user_tasks
 from factorbench.run.preflight import opening
 from factorbench.run.state import SensorRun
@@ -13,20 +14,34 @@ description:
 extends_documentation_fragment: factorbench.bench.step
 """
 
+_SENDING = (("set_router", "router"), ("send", "generator"), ("read_router", "router"))
+
 
 class ActionModule(Step):
     def perform(self) -> Result:
+        self._refuse_free_strategy()
         definition = self.definition()
         sensor = opening.load(definition, self.owner)
         for warning in definition.warnings():
             Display().warning(warning)
-        self.memory.add(SensorRun(sensor))
+        self.records.add(SensorRun(sensor))
         hosts = {"generator": sensor.wiring.generator, "router": sensor.wiring.router}
+        supports = opening.supporting_devices(sensor.experiment)
         return {
-            "supports": [{"device": d, "host": hosts[d]} for d in opening.supporting_devices(sensor.experiment)],
-            "meters": [sensor.experiment.meter.on] if sensor.experiment.meter else [],
+            "supports": [{"device": device, "host": hosts[device]} for device in supports],
+            "sending": [{"step": step, "host": hosts[device]} for step, device in _SENDING if device in supports],
+            "meter": sensor.experiment.meter.on if sensor.experiment.meter else "",
             "power_cycle": str(sensor.experiment.recovery.power_cycle or ""),
             # For each of the user's own tasks, so that one on a hung device cannot hold up the run.
             "task_timeout": round(sensor.experiment.recovery.wait + sensor.silence_s) + 1,
             "ansible_facts": definition.user_variables() if user_tasks.has_any(sensor) else {},
         }
+
+    def _refuse_free_strategy(self) -> None:
+        """Devices are taken and put back in step, so that no sensor takes another's level for an original."""
+        if self.strategy.endswith(("free", "host_pinned")) and len(self.variables["ansible_play_batch"]) > 1:
+            raise FactorbenchError(
+                f"strategy: {self.strategy}: this role needs the linear strategy to open a run on several sensors. "
+                "Remove the keyword, or import the playbook factorbench.bench.benchmark, in which each sensor "
+                "measures at its own pace."
+            )

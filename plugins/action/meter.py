@@ -1,19 +1,23 @@
-from ansible_collections.factorbench.bench.plugins.plugin_utils.step import SensorStep
+from ansible_collections.factorbench.bench.plugins.plugin_utils.step import LoopStep
 
+from factorbench.run import turns
 from factorbench.run.inner import metering
 from factorbench.run.state import SensorRun
 
 DOCUMENTATION = """
 module: meter
-short_description: End the polling of a sensor's meter
+short_description: Start or read a sensor's meter
 description:
-  - It is still polled if a trial was cut short.
+  - Reading it ends the polling, and records the trial.
+options:
+  step: {type: str, description: "C(start) or C(read)."}
 extends_documentation_fragment: factorbench.bench.step
 """
 
 
-class ActionModule(SensorStep):
-    RUNS_WHEN_STOPPING = True
-
+class ActionModule(LoopStep):
     def act(self, run: SensorRun) -> None:
-        metering.end(run, self.shell)
+        if self.arguments["step"] == "read":
+            metering.finish(run, self.shell)
+        elif run.progress.current and turns.take_port(self.records, run.sensor):
+            metering.start(run, self.shell)

@@ -1,13 +1,13 @@
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Result, Step
 
-from factorbench.run.preflight.opening import open_run, supporting_devices
+from factorbench.run.preflight.opening import open_run
 
 DOCUMENTATION = """
 module: open_run
 short_description: Resume the unfinished run, or start a new one
 description:
   - Locks the experiment's results folder, and gives each sensor its folder in the run.
-  - Returns the generators and routers that the run will use.
+  - Returns the names of the sensors.
 extends_documentation_fragment: factorbench.bench.step.once
 """
 
@@ -16,7 +16,7 @@ class ActionModule(Step):
     def perform(self) -> Result:
         definition = self.definition()
         definition.read()
-        with self.memory.runs(self.sensors) as runs:
+        sensors = list(map(str, self.variables["ansible_play_batch"]))
+        with self.records.runs(sensors) as runs:
             self.lines.append(open_run(runs, definition))
-        wirings = [(run.sensor.wiring, supporting_devices(run.sensor.experiment)) for run in runs]
-        return {"supports": sorted({getattr(wiring, device) for wiring, used in wirings for device in used})}
+        return {"sensors": sensors}

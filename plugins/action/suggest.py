@@ -23,6 +23,6 @@ class ActionModule(Step):
         if not self.arguments.get("surveyed"):
             suggesting.check(list(self.variables["ansible_play_hosts_all"]), self.arguments["workload"], output)
             return {"survey": str(suggesting.SURVEY)}
-        with self.memory.runs([self.host]) as (run,):
+        with self.records.run(self.host) as run:
             suggesting.write(run, self.shell, output, self.variables["ansible_inventory_sources"])
         return {"changed": True}

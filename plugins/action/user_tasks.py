@@ -1,6 +1,5 @@
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Result, Step
 
-from factorbench.run import stopping
 from factorbench.run.middle import user_tasks
 
 DOCUMENTATION = """
@@ -19,8 +18,5 @@ class ActionModule(Step):
 
     def perform(self) -> Result:
         opening = self.arguments["stage"] == "opening"
-        if not opening:
-            stopping.close()
-            stopping.wait_until(lambda: not self.memory.is_away(self.host), self.tick)
-        with self.memory.runs([self.host]) as (run,):
+        with self.records.run(self.host) as run:
             return {"tasks": user_tasks.to_restore(run, opening=opening) + (user_tasks.to_save(run) if opening else [])}

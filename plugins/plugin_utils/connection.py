@@ -5,15 +5,13 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from pathlib import Path
-from subprocess import Popen
+from dataclasses import dataclass
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from factorbench.ansible_internals import Action
 from factorbench.device.agent import Lost
-from factorbench.device.line import COMMAND, Line
+from factorbench.device.owner import children
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import Output
 from factorbench.run.stopping import TICK_S, Stopped
@@ -37,7 +35,9 @@ class Connection:
 
     def call(self, command: str, stdin: bytes, *, as_root: bool, seconds: float) -> Output:
         """A `Shell` that leaves the connection to whoever else uses it."""
-        with self._within(seconds):
+        if "paramiko" in self.action.transport:
+            raise FactorbenchError("paramiko cannot pipe a script to a device. Use ansible_connection: ssh.")
+        with self._within(seconds, as_root):
             return Output(*self.action.execute(command, stdin, as_root))
 
     @contextmanager
@@ -56,7 +56,7 @@ class Connection:
         self.tick()
 
     @contextmanager
-    def _within(self, seconds: float) -> Iterator[None]:
+    def _within(self, seconds: float, as_root: bool) -> Iterator[None]:
         deadline = time.monotonic() + seconds
 
         def on_alarm(*_: object) -> None:
@@ -79,47 +79,16 @@ class Connection:
             cause = str(error).strip().splitlines()[-1].rpartition("over ssh:")[2].strip()
             raise Lost(cause or "the SSH connection broke") from None
         except AnsibleError as error:
-            raise FactorbenchError(f"{error}. This needs root: add --ask-become-pass.") from None
+            # A device's first call is never as root, so by now the login itself is known to work.
+            mend = " This needs root: add --ask-become-pass." if as_root else ""
+            raise FactorbenchError(f"{str(error).rstrip('.')}.{mend}") from None
         finally:
             signal.signal(signal.SIGALRM, signal.SIG_IGN)
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
 
-@dataclass
-class LastingConnection(Connection):
-    """For a resident, whose end hangs up its lines."""
-
-    _lines: dict[bool, Line] = field(default_factory=dict)
-    """By use of root."""
-
-    def tell(self, requests: str, *, as_root: bool, seconds: float) -> Output | None:
-        def keep(process: "Popen[bytes]") -> bool:
-            if Line.greets(process):
-                self._lines[as_root] = Line(process)
-            return as_root in self._lines
-
-        if not self.action.can_hand_over:
-            return None
-        if not all(line.is_usable for line in self._lines.values()):
-            self._hang_up()
-        with self._alone():
-            try:
-                with self._within(seconds):
-                    if as_root not in self._lines and (refusal := self.action.hand_over(COMMAND, as_root, keep)):
-                        return Output(*refusal)
-                    return self._lines[as_root].tell(requests)
-            except BaseException:
-                # A late answer would pass for the next one, and a reboot may have left the other line open at this end.
-                self._hang_up()
-                raise
-
-    def _hang_up(self) -> None:
-        while self._lines:
-            self._lines.popitem()[1].close()
-
-
 def _end_children() -> None:
-    for child in Path(f"/proc/self/task/{os.getpid()}/children").read_text().split():
+    for child in children(os.getpid()):
         with suppress(OSError):
-            os.kill(int(child), signal.SIGKILL)
+            os.kill(child, signal.SIGKILL)

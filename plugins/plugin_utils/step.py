@@ -1,10 +1,10 @@
-"""What the action plugins share: the run's memory, and errors as messages."""
+"""What the action plugins share: the sensors' records, and errors as messages."""
 
-import json
 import multiprocessing
 import os
+import traceback
 from collections.abc import Mapping
-from multiprocessing.connection import wait
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +14,13 @@ from ansible_collections.factorbench.bench.plugins.plugin_utils.connection impor
 
 from factorbench.ansible_internals import Action
 from factorbench.device.agent import source
-from factorbench.device.owner import owner_name
+from factorbench.device.owner import die_with_parent, owner_name
 from factorbench.errors import FactorbenchError, file_trouble
 from factorbench.experiment.loading import Definition
+from factorbench.experiment.secrets import hide
 from factorbench.results.inheritance import newest_result
-from factorbench.run import residents, stopping
-from factorbench.run.memory import Memory
+from factorbench.run import stopping, turns
+from factorbench.run.records import Records
 from factorbench.run.state import SensorRun
 from factorbench.traffic import TRAFFIC
 from factorbench.workloads import WORKLOADS
@@ -49,8 +50,8 @@ class Step(Action):
     def run(self, tmp: None = None, task_vars: Mapping[str, Any] | None = None) -> Result:
         self.variables = task_vars or {}
         self.host = str(self.variables["inventory_hostname"])
-        self.memory = Memory(Path(constants.DEFAULT_LOCAL_TMP), Display().display)
-        self.lines = self.memory.lines
+        self.records = Records(Path(constants.DEFAULT_LOCAL_TMP), Display().display)
+        self.lines = self.records.lines
         self.shell = Connection(self, self.tick)
         self.owner = self._bind_to_playbook()
         if stopping.is_guarded():
@@ -70,7 +71,7 @@ class Step(Action):
         except OSError as error:
             return {"failed": True, "msg": file_trouble(error)}
         finally:
-            self.memory.show_lines()
+            self.records.show_lines()
 
     def tick(self) -> None:
         """Called every so often while the step waits."""
@@ -79,12 +80,13 @@ class Step(Action):
 
     @property
     def sensors(self) -> list[str]:
-        return list(map(str, self.variables["ansible_play_hosts_all"]))
+        """Those of the run, once it has been opened."""
+        return list(map(str, self.variables["__benchmark_run"]["sensors"]))
 
     @staticmethod
     def _bind_to_playbook() -> str:
         """A worker that outlived a killed playbook could record a trial into the run that resumed it."""
-        residents.die_with_parent()
+        die_with_parent()
         playbook = multiprocessing.parent_process()
         name = owner_name(os.getppid())
         if playbook is None or playbook.pid != os.getppid() or name is None:
@@ -101,7 +103,7 @@ class Step(Action):
         # It brings in pandas, which each fork of a benchmark would carry.
         from factorbench.run.production.verified import Verified
 
-        return Verified(self.variables, self.loader, self.templar, self.memory.folder / "results")
+        return Verified(self.variables, self.loader, self.templar, self.records.folder / "results")
 
 
 class SensorStep(Step):
@@ -111,18 +113,42 @@ class SensorStep(Step):
         raise NotImplementedError
 
     def perform(self) -> None:
-        with self.memory.runs([self.host]) as (run,), run.aside_after_an_error(self.delegate_to or self.host):
+        with self.records.run(self.host) as run, run.aside_after_an_error(self.delegate_to or self.host):
             self.act(run)
 
 
 class LoopStep(Step):
-    """A step of all sensors, made by the conductor's method of the same name as the plugin."""
+    """A task of the loops. It fails once its sensor has been set aside, which ends that sensor's loops alone."""
+
+    def act(self, run: SensorRun) -> None:
+        raise NotImplementedError
+
+    def result(self, run: SensorRun) -> Result:
+        return {}
 
     def perform(self) -> Result:
-        name, sensors = type(self).__module__.rpartition(".")[2], list(map(str, self.variables["ansible_play_hosts"]))
-        # Ansible's values carry tags of its own.
-        arguments = json.loads(json.dumps(self.arguments))
-        call: Any = residents.Call(self.memory.folder, residents.CONDUCTOR, name, sensors=sensors, **arguments)
-        while not wait([call], stopping.TICK_S):
-            self.tick()
-        return dict(call.answer())
+        with self.records.run(self.host) as run:
+            if run.active:
+                self._act_or_put_aside(run)
+            turns.free_port(self.records, run)
+            if run.progress.set_aside:
+                raise FactorbenchError(f"{self.host} takes no further part in this run.")
+            result = self.result(run)
+            pause_s = 0.0
+            # A meter is polled until the last task of the trial.
+            if not run.progress.meter_folder:
+                pause_s, run.progress.pause_s = run.progress.pause_s, 0
+        stopping.sleep(pause_s)
+        return result
+
+    def _act_or_put_aside(self, run: SensorRun) -> None:
+        try:
+            with run.aside_after_an_error(self.delegate_to or self.host):
+                self.act(run)
+        except OSError as error:
+            with suppress(OSError):
+                run.put_aside(file_trouble(error))
+        except Exception as error:
+            # Ansible would print the traceback with any secrets in it.
+            self.lines.append(hide(traceback.format_exc(), run.sensor.secrets))
+            run.put_aside(f"factorbench failed: {error!r}")

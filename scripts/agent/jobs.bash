@@ -86,10 +86,10 @@ watch_output() { # FOLDER PID DESCRIPTOR...
 }
 
 # A generator that has to wait for the CPU misses its rate.
-hurry() { # PID
+hurry() { # PID FLAGS
     renice -n -10 -p "$1"
     # Many kernels share the CPU out between sessions first. Only a session that is the agent's own may be changed.
-    [[ ${has_own_session-} ]] && echo -10 >/proc/self/autogroup
+    [[ $2 == *own_session* ]] && echo -10 >/proc/self/autogroup
 }
 
 supervise() { # FOLDER DEADLINE FLAGS COMMAND...
@@ -99,7 +99,7 @@ supervise() { # FOLDER DEADLINE FLAGS COMMAND...
     set -m
     (
         [[ $flags == *quota* && ${FACTORBENCH_CGROUP-} ]] && echo "$BASHPID" >"$FACTORBENCH_CGROUP/cgroup.procs"
-        [[ $flags == *urgent* ]] && ((EUID == 0)) && hurry "$BASHPID" &>/dev/null
+        [[ $flags == *urgent* ]] && ((EUID == 0)) && hurry "$BASHPID" "$flags" &>/dev/null
         # shellcheck disable=SC2030  # It is for the job alone.
         export FACTORBENCH_JOB=$folder
         "$@"
@@ -152,25 +152,6 @@ program() { # USER CWD [NAME=VALUE...] PROGRAM ARGUMENT...
         set -- "${@:1:$#-1}" "$run_command"
     fi
     exec "${as_user[@]}" /usr/bin/env -- "$@"
-}
-
-after() { # SECONDS COMMAND...
-    nap "$1"
-    "${@:2}"
-}
-
-# Holds a job until `release_jobs`, or for about SECONDS. It looks less often than `await`, as many may be held at once.
-held() { # SECONDS COMMAND...
-    local looks=$(($1 * 20))
-    # shellcheck disable=SC2031  # This runs as the job, where it is set.
-    while ((looks--)) && [[ ! -e $FACTORBENCH_JOB/released ]]; do nap 0.05; done
-    "${@:2}"
-}
-
-# With no new process, which the first jobs released would keep waiting for the CPU.
-release_jobs() { # NAME LEASE...
-    local each
-    for each in "${@:2}"; do : 2>/dev/null >"$each/jobs/$1/released"; done
 }
 
 job_has_pid() { [[ -s $lease/jobs/$1/pid ]] || job_ended "$1"; }

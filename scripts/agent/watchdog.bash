@@ -81,13 +81,8 @@ watch_lease() {
         if ((now - since < restore_after * 100)); then nap 1; else overdue=1; fi
     done
     exec {guard}<"$lease" && flock "$guard" || exit
-    # factorbench 0.1 takes a lease over without ending its watchdog.
-    if is_held_by "$owner" || [[ ! -s $lease/owner ]]; then
-        put_back
-        vacate
-    else
-        disarm
-    fi
+    put_back
+    vacate
 }
 
 boot_unit() { # Sets `unit`.

@@ -14,14 +14,14 @@ def invoke(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
-def interrupt_at(process, text):
-    """As Ctrl-C does. Returns all that it printed."""
+def interrupt_at(process, text, status, number=signal.SIGINT):
+    """By default as Ctrl-C does. Returns all that it printed."""
     output = ""
     while text not in output and (line := process.stdout.readline()):
         output += line
-    os.killpg(process.pid, signal.SIGINT)
+    os.killpg(process.pid, number)
     output += process.stdout.read()
-    assert process.wait() == 130 and "Traceback" not in output, output
+    assert process.wait() == status and "Traceback" not in output, output
     return output
 
 
@@ -100,9 +100,10 @@ def test_the_users_ways_to_reach_hosts_are_kept(tmp_path, monkeypatch):
     assert "strategy = free" not in kept
 
 
-def test_ctrl_c_says_how_to_go_on(folder):
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 99), (signal.SIGTERM, 143)])
+def test_a_signal_gives_its_exit_status_and_says_how_to_go_on(folder, number, status):
     with folder.start("run", "-l", "here", "-e", "max_trials=100") as process:
-        output = interrupt_at(process, "trial 1 ")
+        output = interrupt_at(process, "trial 1 ", status, number)
     assert "the same command resumes" in output and "factorbench restore -l here" in output
     folder.run("restore", "-l", "here")
 
@@ -113,7 +114,7 @@ def test_demo_refuses_what_needs_a_board(folder):
 
 def test_an_interrupted_demo_removes_its_own_lab_alone(folder, lab):
     with folder.start("demo", "--example", "own-workload") as process:
-        output = interrupt_at(process, "Starting")
+        output = interrupt_at(process, "Starting", 130)
     assert f"Building the lab demo-{process.pid}." in output and f"{folder.path}/results/own-workload" in output
     assert not list(Path("/var/lib").glob(f"*-demo-{process.pid}"))
     assert not list(Path("/run/netns").glob(f"factorbench.demo-{process.pid}.*"))

@@ -20,21 +20,21 @@ def test_devices_put_themselves_back_only_under_a_silent_run_and_no_trial_runs_w
     project.write("apply.yml", [{"ansible.builtin.raw": slow}])
     project.write("read.yml", [{"ansible.builtin.set_fact": {"current": 1}}])
     controls = [{"name": "slow", "tasks": {"read": "read.yml", "apply": "apply.yml"}, "value": 1}]
-    run = rig.script("work", {"sensor1": {n: f"touch {tmp_path}/trial{n}; sleep 1" for n in (1, 2)}})
+    run = rig.script("work", {"sensor1": {n: f"touch {tmp_path}/trial{n}; sleep 1" for n in (1, 3)}})
     original = rig.as_found["sensor1"].split()[0]
     with project.start(experiment(run, controls=controls, recovery={"restore_after": 1})) as process:
-        # With a trial still to come, and in the last one.
-        for n in (1, 2):
+        # In the first trial, and in the last one. Each is then made again.
+        for lapses, n in enumerate((1, 3)):
             await_true((tmp_path / f"trial{n}").exists, "the trial")
             os.kill(process.pid, signal.SIGSTOP)
             try:
-                assert (project.host("sensor1").path / "status.json").read_text().count("put itself back") == n - 1
+                assert (project.host("sensor1").path / "status.json").read_text().count("put itself back") == lapses
                 await_true(lambda: rig.on("sensor1", f"cat {QUEUE}") == original, "the watchdog", 60)
             finally:
                 os.kill(process.pid, signal.SIGCONT)
         output = process.communicate()[0]
     assert process.returncode == 0, output
-    assert "After trial 2 a device heard nothing" in project.host("sensor1").log
+    assert "After trial 1 a device heard nothing" in project.host("sensor1").log
     for sensor in rig.lab.sensors:
         trials = project.host(sensor).trials
         assert sorted((trial["depth"], float(trial["score"])) for trial in trials) == [("100", 100), ("200", 200)]

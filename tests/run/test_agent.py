@@ -140,16 +140,6 @@ def test_cooling_down_waits_within_its_limit(device, temperatures, still_hot):
     assert readings.read_text().count("\n") <= temperatures.count(" ") - 1
 
 
-@pytest.mark.parametrize(("hold_s", "released", "status"), [(30, False, -1), (30, True, 0), (1, False, 0)])
-def test_a_held_job_waits_for_its_release_but_not_for_ever(device, hold_s, released, status):
-    job = Job(("true",))
-    request = device.request().start("traffic", job, 60, when=("held", str(hold_s)))
-    if released:
-        request.add("release_jobs", "traffic", device.folder / "no such lease", device.lease.folder)
-    request.add("await", 3, "job_ended", "traffic").report("traffic", job)
-    assert device.ask(request).output("traffic").status == status
-
-
 def test_a_job_that_a_reboot_took_along_is_not_waited_for(device):
     reply = device.ask(device.request().await_job("workload", 600).add("report_job", "workload"))
     assert reply.output("workload").status == -1

@@ -10,7 +10,7 @@ import factorbench
 from factorbench.experiment.parsing import parse
 from factorbench.experiment.wiring import Wiring
 from factorbench.results.store import HostFolder, read_json, write_json
-from factorbench.run.pool import plan_pools
+from factorbench.run.pool import deal_among
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 
@@ -84,10 +84,8 @@ def test_a_board_that_misses_the_first_round_joins_the_pool_later(tmp_path):
     write_json(folder.frozen_file, {"left_out": {}, "left_out_controls": {}})
     experiment = parse(EXPERIMENT, "vars.yml", tmp_path)
     runs = [SensorRun(Sensor(name, "", experiment, Wiring(pool="boards"), "", (), folder=folder)) for name in "ab"]
-    runs[1].progress.away = True
-    plan_pools(runs, soaking=False)
-    runs[1].progress.away = False
-    plan_pools(runs, soaking=False)
+    deal_among(runs[:1], size=2)
+    deal_among(runs, size=2)
     assert [{purpose.setup.block for purpose in run.progress.queue} for run in runs] == [{1}, {2}]
     assert read_json(folder.frozen_file)["boards"] == 2
 

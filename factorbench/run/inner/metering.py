@@ -24,6 +24,8 @@ Reading = tuple[float, Mapping[str, float]]
 
 _FIRST_READING_S = 10
 _LONGEST_GAP_S = 10
+_AROUND_A_TRIAL_S = 300
+"""For the user's further commands, and the tasks before and after the workload."""
 _READINGS_PER_SLICE = 10
 _OF_THE_BOARD = ("power_w", "cpu_power_w", "temp_c")
 """The sampler's columns that a meter may take over."""
@@ -47,10 +49,11 @@ def start(run: SensorRun, shell: Shell) -> None:
     sensor, experiment = run.sensor, run.sensor.experiment
     if experiment.meter is None:
         return
-    # That of a trial which was given up.
-    end(run, shell)
-    cooling_s = experiment.recovery.wait * (experiment.cool_down_c is not None)
-    deadline_s = math.ceil(cooling_s + sensor.turn.patience_s + trials.deadline_s(run, experiment.workload))
+    if (traffic := run.current.purpose.traffic(run, sensor.effective.traffic_at(run.setup.levels))) is None:
+        return
+    cooling_s = 0 if experiment.cool_down_c is None else experiment.recovery.wait
+    trial_s = trials.deadline_s(sensor, sensor.effective.workload_at(run.setup.levels), traffic)
+    deadline_s = math.ceil(cooling_s + trial_s + _AROUND_A_TRIAL_S + sensor.turn.held_up_s)
     reply = _ask(run, shell, Request().add("start_meter", deadline_s, f"{_interval_s(run):.3f}", experiment.meter.run))
     run.progress.meter_folder = reply.get("folder", "")
     if "error" in reply:
@@ -64,7 +67,15 @@ def end(run: SensorRun, shell: Shell) -> Reply | None:
     return _ask(run, shell, Request().add("end_meter", folder)) if folder else None
 
 
-def metrics(run: SensorRun, shell: Shell) -> dict[str, float]:
+def finish(run: SensorRun, shell: Shell) -> None:
+    """End the polling, and record the trial that has waited for its readings."""
+    if run.attempt:
+        with recording.failing_the_trial(run):
+            recording.record(run, run.attempt.counts | _metrics(run, shell))
+    end(run, shell)
+
+
+def _metrics(run: SensorRun, shell: Shell) -> dict[str, float]:
     """For a trial that has stopped: what its readings add or change. Raises `TrialFailed`."""
     reply, ended, attempt = end(run, shell), time.time(), run.attempt
     if reply is None or attempt is None:

@@ -14,7 +14,7 @@ from factorbench.jobs import Fault, TrialFailed
 from factorbench.results.store import LEADING_COLUMNS, TRAILING_COLUMNS, write_text
 from factorbench.run.inner import backoff
 from factorbench.run.sensor import Sensor
-from factorbench.run.state import Purpose, Result, SensorRun
+from factorbench.run.state import Purpose, Result, SensorRun, Status
 
 _MAX_NAME = 64
 
@@ -26,7 +26,7 @@ def failing_the_trial(run: SensorRun, *, ends_setup: bool = False) -> Iterator[N
         yield
     except Lost as error:
         reason = f"the sensor was lost: {error}"
-        run.progress.lost = f"{reason}, under {_levels(run)}"
+        run.progress.status, run.progress.reason = Status.LOST, f"{reason}, under {_levels(run)}"
         record(run, TrialFailed(Fault.SENSOR, reason))
         run.end_setup()
     except Taken:
@@ -56,7 +56,7 @@ def record(run: SensorRun, result: Result) -> None:
         run.put_aside(failure.reason)
     elif current.purpose.BACKS_OFF:
         backoff.after_trial(run, current.purpose.setup.levels, failure)
-    if progress.lapsed:
+    if progress.status is Status.LAPSED:
         run.end_setup()
 
 

@@ -77,8 +77,6 @@ class Soak(Purpose):
     """How many rules to load, where that is searched for."""
     limits: Limits = field(default_factory=Limits)
 
-    IS_LONG = True
-
     def announce(self, run: SensorRun) -> None:
         """Once in each run: a soak that was killed starts again."""
         if run.progress.round != (line := f"soak: the advice for {self.seconds:g} s"):

@@ -10,9 +10,11 @@ from factorbench.device.agent import Request, Shell, ask
 from factorbench.experiment.secrets import hide
 from factorbench.jobs import Fault, TrialFailed
 from factorbench.run.inner.measuring import STOP_S, check_flood, check_server, measure
+from factorbench.run.inner.sending import sending_deadline_s
 from factorbench.run.middle.setups import check_boot
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Attempt, SensorRun
+from factorbench.traffic.base import Traffic
 from factorbench.workloads.base import Site, Workload
 from factorbench.workloads.command import shell_job
 
@@ -21,14 +23,12 @@ OWN_SAMPLER = "own-sampler"
 _COLLECT_S = 60
 _OBSERVER_S = 60
 _COMMAND_S = 600
+_BETWEEN_TASKS_S = 60
+"""What Ansible and the other devices of a trial may take, on a busy control host."""
 _KEPT_CHARACTERS = 4096
 _SAMPLES_BYTES = 64 * 2**20
 _TRAFFIC_SHARE = 0.1
 """Packets that arrive at less than this share of the offered rate are the link's own chatter."""
-
-
-def has_turn(run: SensorRun, inner_pass: int) -> bool:
-    return run.progress.current is not None and inner_pass % run.sensor.turn.sharing == run.sensor.turn.place
 
 
 def site(sensor: Sensor, interface: str, workload: Workload, levels: Levels, every_s: float | None = None) -> Site:
@@ -45,7 +45,7 @@ def start(run: SensorRun, shell: Shell) -> None:
         return
     workload = current.purpose.workload(run, experiment.workload_at(levels))
     place = site(sensor, current.interface, workload, levels, current.purpose.watch_every_s(sensor))
-    attempt = current.attempt = Attempt(traffic, place, workload.pinned_job(place), workload.observer(place))
+    attempt = current.attempt = Attempt(place, traffic, workload.pinned_job(place), workload.observer(place))
 
     request, seconds = Request(sensor.lease).add("clear_trial"), sensor.silence_s + workload.ready_timeout
     if experiment.cool_down_c is not None:
@@ -54,7 +54,7 @@ def start(run: SensorRun, shell: Shell) -> None:
     user = sensor.host.login_user if attempt.job and attempt.job.as_login_user else ""
     request.add("make_scratch", place.scratch, user)
     if attempt.observer:
-        request.start("observer", attempt.observer, deadline_s(run, workload) + _OBSERVER_S)
+        request.start("observer", attempt.observer, _deadline_s(sensor, workload, attempt) + _OBSERVER_S)
         request.add("await_ready", "observer", _OBSERVER_S, attempt.observer.ready)
         seconds += _OBSERVER_S
     _start_jobs(request, run, workload, attempt)
@@ -73,19 +73,24 @@ def start(run: SensorRun, shell: Shell) -> None:
         raise TrialFailed(fault, f"the {name} {how} ready: {output.last_words}")
 
 
-def deadline_s(run: SensorRun, workload: Workload) -> float:
-    if not run.sensor.experiment.has_traffic:
+def deadline_s(sensor: Sensor, workload: Workload, traffic: Traffic) -> float:
+    """When the workload ends by itself, should the control host not come back to stop it."""
+    if sensor.generator is None:
         return float(getattr(workload, "timeout", _COMMAND_S))
-    turn = run.sensor.turn
-    patience_s = turn.soak_patience_s if run.current.purpose.IS_LONG else turn.patience_s
-    patience_s += _OBSERVER_S * bool(run.attempt and run.attempt.observer)
-    return workload.ready_timeout + patience_s + workload.drain + _COLLECT_S * bool(workload.before_stop)
+    seconds = workload.ready_timeout + sending_deadline_s(traffic.longest_s(sensor.generator.options)) + workload.drain
+    if workload.before_stop:
+        seconds += _COLLECT_S
+    return seconds + _BETWEEN_TASKS_S + sensor.turn.held_up_s
+
+
+def _deadline_s(sensor: Sensor, workload: Workload, attempt: Attempt) -> float:
+    return deadline_s(sensor, workload, attempt.traffic) + (_OBSERVER_S if attempt.observer else 0)
 
 
 def _start_jobs(request: Request, run: SensorRun, workload: Workload, attempt: Attempt) -> None:
     sensor, every_s = run.sensor, attempt.site.watch_every_s
     job, traffic, has_traffic = attempt.job, attempt.traffic, sensor.experiment.has_traffic
-    deadline, ready_s = deadline_s(run, workload), math.ceil(workload.ready_timeout)
+    deadline, ready_s = _deadline_s(sensor, workload, attempt), math.ceil(workload.ready_timeout)
     if server := traffic.server(sensor.wiring.traffic_address or ""):
         request.start("server", server, deadline, user=sensor.host.login_user)
         request.add("await_ready", "server", ready_s, server.ready)
@@ -121,7 +126,7 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
     workload = sensor.effective.workload_at(run.setup.levels)
     request = Request(sensor.lease, with_interface=False)
     if not has_traffic:
-        waited = deadline_s(run, workload) + 10
+        waited = _deadline_s(sensor, workload, attempt) + 10
         request.await_job("workload", waited).await_job("sampler", 10)
     else:
         waited = math.ceil(workload.drain + workload.settle_s) + 5
@@ -153,8 +158,6 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
     if attempt.failure:
         check_server(attempt, reply)
         raise attempt.failure
-    if run.progress.aside and sensor.turn.sharing > 1:
-        raise TrialFailed(Fault.GENERATOR, "the sensor answered too late to rule out the next one's traffic")
     return measure(run, workload, attempt, reply)
 
 

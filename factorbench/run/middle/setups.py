@@ -14,17 +14,18 @@ from factorbench.settings.base import Parameter
 
 
 def begin(run: SensorRun) -> None:
-    """A sensor that has sat slots out goes on where it was, so its set-ups keep their order."""
-    run.end_setup()
-    if run.progress.queue and not run.awaits_recovery and (purpose := run.progress.queue.pop(0)):
-        run.progress.current = Current(purpose, dict(purpose.setup.levels))
-        run.progress.pace.began = time.time()
+    purpose = run.progress.queue.pop(0)
+    run.progress.current = Current(purpose, dict(purpose.setup.levels))
+    run.progress.pace.began = time.time()
 
 
 def passes(run: SensorRun) -> int:
-    """The most passes of the inner loop that the present set-up can need."""
-    current = run.progress.current
-    return current.purpose.most_trials(run.sensor) * run.sensor.turn.sharing if current else 0
+    """Of the inner loop. A set-up that needs more goes on in the next pass of the middle loop."""
+    if run.progress.current is None:
+        return 0
+    trials, turn = run.current.purpose.most_trials(run.sensor), run.sensor.turn
+    # A sensor that cannot wait for its port sits passes out.
+    return trials if turn.at_own_pace else trials * turn.sharing
 
 
 def set_up(run: SensorRun, shell: Shell) -> None:

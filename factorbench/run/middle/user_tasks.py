@@ -55,25 +55,27 @@ def to_apply(run: SensorRun, *, before_reboot: bool = False) -> list[dict[str, A
 
 def to_restore(run: SensorRun, *, opening: bool) -> list[dict[str, Any]]:
     """Only files that the experiment names are run: a device's record never chooses what the control host runs."""
-    sensor, originals = run.sensor, run.progress.originals
-    return [
-        _item(sensor, change, files, level=json.loads(originals[key]), then="forget")
-        for change, files in reversed(list(_all(sensor)))
-        if (key := (change.device, str(files.apply))) in originals and not run.progress.lost
+    if run.progress.is_out_of_reach:
+        return []
+    items = []
+    for change, files in reversed(list(_all(run.sensor))):
+        original = run.progress.originals.get(change.device, {}).get(str(files.apply))
         # Until a reboot it would still read as changed, and that would be saved as the original.
-        if not (opening and change.reboot)
-    ]
+        if original is not None and not (opening and change.reboot):
+            items.append(_item(run.sensor, change, files, level=json.loads(original), then="forget"))
+    return items
 
 
 def take_reading(run: SensorRun, shell: Shell, item: dict[str, Any], current: Any, failure: str | None) -> None:
     """Act on what the user's `read` tasks found."""
-    sensor, originals = run.sensor, run.progress.originals
+    sensor = run.sensor
     change = _change(sensor, item)
     if failure is not None or (current is None and item["then"] != "nothing"):
         cause = failure or f"{item['read']} did not set 'current'"
         raise TrialFailed(Fault.SETTING, f"the tasks of '{change.label}' failed: {cause}")
     device: Device = item["device"]
-    lease, key = sensor.leases[device], (device, item["apply"])
+    lease, key = sensor.leases[device], item["apply"]
+    originals = run.progress.originals.setdefault(device, {})
     if item["then"] == "save" and key not in originals:
         original = json.dumps(current)
         ask(shell, lease, Request(lease).add("remember", "tasks", item["apply"], original), sensor.silence_s)

@@ -15,7 +15,7 @@ from factorbench.run.preflight import programs
 from factorbench.run.preflight.inspecting import read_baselines
 from factorbench.run.preflight.opening import uses_interface
 from factorbench.run.sensor import Host, Sensor
-from factorbench.run.state import SensorRun
+from factorbench.run.state import SensorRun, Status
 from factorbench.run.stopping import Stopped
 
 
@@ -124,8 +124,6 @@ def _needs_root(sensor: Sensor) -> bool:
 
 def _take(run: SensorRun, shell: Shell, device: Device, lease: Lease, probed: Reply) -> None:
     sensor, what = run.sensor, leases.title(device, lease)
-    # One that is taken again keeps the length that the schedule gave it.
-    lease = replace(lease, seconds=sensor.leases.get(device, lease).seconds)
     leases.clear_other_home(shell, lease, probed, what, sensor.silence_s)
     holding = replace(sensor, leases={**sensor.leases, device: lease})
     try:
@@ -135,7 +133,7 @@ def _take(run: SensorRun, shell: Shell, device: Device, lease: Lease, probed: Re
         run.sensor = holding
         raise
     run.sensor = holding
-    run.progress.originals |= {(device, file): value for file, value in leases.task_records(reply).items()}
+    run.progress.originals.setdefault(device, {}).update(leases.task_records(reply))
     if "unrestored" in reply:
         raise FactorbenchError(f"an earlier run left {what} changed: {reply['unrestored']}")
     own = {target.key for change in sensor.changes for target in change.all_targets if target.tasks}
@@ -146,7 +144,7 @@ def _take(run: SensorRun, shell: Shell, device: Device, lease: Lease, probed: Re
     watchdog.arm(
         shell, lease, _locks(sensor, device, lease), sensor.experiment.recovery.restore_after, sensor.silence_s
     )
-    run.progress.lapsed, run.progress.heard = False, time.time()
+    run.progress.status, run.progress.heard = Status.MEASURING, time.time()
 
 
 def _locks(sensor: Sensor, device: Device, lease: Lease) -> list[watchdog.Lock]:

@@ -23,7 +23,7 @@ from factorbench.experiment.wiring import Wiring
 from factorbench.results.store import FORMAT_VERSION, RunFolder, read_json, runs_of, write_json
 from factorbench.run.preflight import extending
 from factorbench.run.sensor import Sensor
-from factorbench.run.state import SensorRun
+from factorbench.run.state import SensorRun, Status
 
 _DRAFT = ".draft"
 _HASHED_BYTES = 64 * 2**20
@@ -141,7 +141,8 @@ def open_run(parts: Sequence[SensorRun], definition: Definition) -> str:
     extended = more and extending.extend(list({part.sensor.folder: part for part in parts}.values()), more)
     for part in parts:
         extending.put_verdict_aside(part.sensor.folder)
-        part.progress.done = bool(part.journal.status()["finished"])
+        if part.journal.status()["finished"]:
+            part.progress.status = Status.DONE
         part.journal.update_status(set_aside=None)
     return f"{'Extending' if extended else 'Resuming' if resumed else 'Starting'} {run.path}"
 

@@ -14,6 +14,7 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device
 from factorbench.experiment.schema import Experiment
 from factorbench.jobs import PREPARE_ADVICE, Upload, is_older
+from factorbench.packets import ports
 from factorbench.packets.cache import default_folder, sha256
 from factorbench.results.store import read_json, write_json
 from factorbench.run.inner.trials import OWN_SAMPLER, site
@@ -155,6 +156,9 @@ def equip_generator(run: SensorRun, shell: Shell) -> None:
             )
     sensor_mac = read_json(sensor.facts_file).get("mac", "")
     options = CaptureOptions(default_folder(), sensor.experiment.seed, int(reply["mtu"]), sensor_mac)
+    workloads = sensor.effective.workload_variants()
+    named_ports = ports.named_in(text for workload in workloads for text in workload.rule_texts())
+    options = replace(options, reads_payloads=any(w.READS_PAYLOADS for w in workloads), named_ports=named_ports)
     options = replace(options, most_packets=_most_packets(sensor.effective, options))
     port = Port(reply["interface"], lease.files, sensor.wiring.traffic_address or "", versions, reply["sudo_user"])
     for traffic in variants:
@@ -179,9 +183,8 @@ def equip_generator(run: SensorRun, shell: Shell) -> None:
     request = upload(shell, lease, others, str(os.getpid()), sensor.silence_s + CHECKS_S)
     if port.login_user:
         request.add("give_files_to", port.login_user)
-    began = time.monotonic()
     ask(shell, lease, request, sensor.silence_s)
-    run.sensor = replace(sensor, generator=Generator(port, options, time.monotonic() - began))
+    run.sensor = replace(sensor, generator=Generator(port, options))
     generator = {"host": lease.host, **{key: reply[key] for key in ("kernel", "interface", "driver")}}
     held_there = {path: reply[f"file.{index}"] for index, path in enumerate(needed)}
     _add_facts(run, uploads, generator=generator | _first_lines(versions) | held_there)

@@ -1,54 +1,55 @@
 """How the sensors of a run share their generators and wait for each other."""
 
-from collections import defaultdict
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from factorbench.analysis.rate_search import VALIDATION_FACTOR
-from factorbench.run.inner.sending import sending_deadline_s
 from factorbench.run.sensor import Sensor, Turn
 from factorbench.run.state import SensorRun
 
-_SLACK_S = 20.0
-_START_S = 2.0
-"""What each other sensor may add to a wait, on a busy control host."""
+_WAITS_IN_A_TRIAL = 2
+"""For the traffic to be sent, and for the workload to be stopped."""
 
 
-def schedule(runs: Sequence[SensorRun]) -> None:
-    """Set each sensor's turn and patience."""
+def schedule(runs: Sequence[SensorRun], *, is_free: bool, forks: int) -> None:
+    """Set each sensor's `Turn`. `is_free` is whether the loops run under the free strategy."""
     runs = [run for run in runs if run.active]
     sensors = [run.sensor for run in runs]
-    sharing = defaultdict(list)
-    for sensor in sensors:
-        sharing[_shared_part(sensor, sensors)].append(sensor.name)
-    longest = max(map(_longest_trial_s, sensors), default=0)
-    longest_soak = max((sensor.experiment.soak or 0 for sensor in sensors), default=0)
-    longest_command = max((getattr(sensor.experiment.workload, "timeout", 0) for sensor in sensors), default=0)
-    for run, sensor in zip(runs, sensors, strict=True):
-        group = sharing[_shared_part(sensor, sensors)]
-        others = max((_slowest_start_s(other) for other in sensors if other is not sensor), default=0)
-        patience_s = sending_deadline_s(longest) + others + _START_S * len(sensors) + _SLACK_S
-        turn = Turn(group.index(sensor.name), len(group), patience_s, patience_s + sending_deadline_s(longest_soak))
-        waits = (
-            len(sensors) * (turn.soak_patience_s if longest_soak else patience_s)
-            + longest_command
-            + 4 * sensor.experiment.recovery.wait
+    ports = [_shared_part(sensor, sensors) for sensor in sensors]
+    sharing = Counter(ports)
+    at_own_pace = len(sensors) <= 1 or (is_free and len(sensors) <= forks)
+    held_up_s = 0.0
+    if not at_own_pace:
+        held_up_s = _WAITS_IN_A_TRIAL * math.ceil(len(sensors) / forks) * max(map(_longest_task_s, sensors))
+    if len(sensors) > forks:
+        runs[0].lines.append(
+            f"{len(sensors)} sensors share {forks} forks, and will wait for each other. "
+            f"To go faster, add --forks {len(sensors)}."
         )
-        leases = {name: replace(lease, seconds=round(waits + lease.seconds)) for name, lease in sensor.leases.items()}
-        run.sensor = replace(sensor, leases=leases, turn=turn)
+    for run, port in zip(runs, ports, strict=True):
+        turn = Turn(at_own_pace=at_own_pace, held_up_s=held_up_s)
+        if sharing[port] > 1:
+            turn = replace(turn, port=port, sharing=sharing[port], lasts_a_setup=_has_tasks_on_the_way(run.sensor))
+        run.sensor = replace(run.sensor, turn=turn)
 
 
-def _shared_part(sensor: Sensor, sensors: Sequence[Sensor]) -> tuple[str, ...]:
+def _shared_part(sensor: Sensor, sensors: Sequence[Sensor]) -> str:
     """Sensors with the same answer cannot have traffic at the same time."""
     if sensor.generator is None:
-        return ("sensor", sensor.name)
+        return f"sensor {sensor.name}"
     for device in ("router", "generator"):
         lease = sensor.leases.get(device)
         if lease and any(
             _varies_whole_device(s, device) and s.leases[device].machine == lease.machine for s in sensors
         ):
-            return (device, lease.machine)
-    return ("port", sensor.leases["generator"].machine, sensor.generator.port.interface)
+            return f"{device} {lease.machine}"
+    return f"port {sensor.leases['generator'].machine} {sensor.generator.port.interface}"
+
+
+def _has_tasks_on_the_way(sensor: Sensor) -> bool:
+    return any(target.tasks for factor in sensor.factors if factor.device != "sensor" for target in factor.all_targets)
 
 
 def _varies_whole_device(sensor: Sensor, device: str) -> bool:
@@ -72,7 +73,10 @@ def _longest_trial_s(sensor: Sensor) -> float:
     return max(lengths)
 
 
-def _slowest_start_s(sensor: Sensor) -> float:
+def _longest_task_s(sensor: Sensor) -> float:
+    """For how long one task of this sensor can keep a fork, or the other sensors, waiting."""
     experiment = sensor.experiment
-    cooling = experiment.recovery.wait if experiment.cool_down_c is not None else 0
-    return experiment.workload.ready_timeout + experiment.recovery.silence + cooling
+    # A wait for a lost sensor, for a reboot, or for the CPU to cool.
+    waiting_s = experiment.recovery.wait + experiment.recovery.silence + experiment.workload.ready_timeout
+    command_s = 0 if experiment.has_traffic else getattr(experiment.workload, "timeout", 0)
+    return waiting_s + max(_longest_trial_s(sensor), experiment.soak or 0, command_s)

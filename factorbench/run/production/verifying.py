@@ -17,7 +17,7 @@ from factorbench.results.store import read_json
 from factorbench.run import outer
 from factorbench.run.production import applying, persisting
 from factorbench.run.production.verified import Verified
-from factorbench.run.state import SensorRun
+from factorbench.run.state import SensorRun, Status
 from factorbench.text import printable, some
 
 _FACTS = ("model", "os", "kernel", "driver", "cpu_count", "mtu", "virtual")
@@ -46,7 +46,7 @@ def compare_settings(run: SensorRun, shell: Shell, definition: Verified) -> None
             lacks.append((change, f"{applying.title(setting.kind, setting.key)} {found}", (setting.kind, key)))
     for control in sensor.effective.controls:
         for file in (target.key for target in control.all_targets if target.tasks and control.device == "sensor"):
-            held = as_text(json.loads(run.progress.originals["sensor", file])).strip()
+            held = as_text(json.loads(run.progress.originals["sensor"][file])).strip()
             if held != as_text(control.value).strip() and not _held_in_the_run(definition, control, held):
                 lacks.append((control, f"{control.label} is {held}, not {as_text(control.value)}", ("tasks", file)))
     run.journal.update_status(
@@ -74,13 +74,13 @@ def plan(run: SensorRun, definition: Verified) -> None:
         return
     trials = sensor.folder.trials(sensor.experiment)
     batch = definition.retest(sensor.experiment, sensor.name).next_step(trials)
+    progress.trials = len(trials)
+    if batch is None:
+        progress.status = Status.DONE
+        return
     purpose = outer.trials_purpose(sensor.experiment)
-    progress.queue = [purpose(setup) for setup in (batch.setups if batch else ())]
-    progress.trials, progress.pace.trials_left, progress.done = (
-        len(trials),
-        batch.trials_left if batch else 0,
-        not batch,
-    )
+    progress.queue = [purpose(setup) for setup in batch.setups]
+    progress.pace.trials_left = batch.trials_left
 
 
 def conclude(runs: Sequence[SensorRun], definition: Verified, lines: list[str]) -> None:

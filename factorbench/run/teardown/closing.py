@@ -27,7 +27,7 @@ def release(run: SensorRun, shell: Shell, device: Device) -> None:
     try:
         # It may have been away for hours. This finds out sooner than a request that is given time to restore.
         if progress.set_aside or not progress.done:
-            is_lost = progress.lost and device == "sensor"
+            is_lost = progress.is_out_of_reach and device == "sensor"
             leases.probe(shell, "sensor", min(sensor.silence_s, _LAST_CALL_S) if is_lost else sensor.silence_s)
         try:
             if device == "sensor" and reboots.needs_reboot(sensor) and progress.pace.began:

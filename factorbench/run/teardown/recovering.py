@@ -4,15 +4,14 @@ from factorbench.device.agent import Lost, Request, Shell, Taken, ask
 from factorbench.device.leases import RESTORE_S
 from factorbench.jobs import TrialFailed
 from factorbench.run.middle import reboots
-from factorbench.run.state import SensorRun
+from factorbench.run.state import SensorRun, Status
 
 
 def recover(run: SensorRun, shell: Shell, *, power_cycled: bool) -> None:
-    """Before a power cycle the wait is short, and a sensor that stays away is not yet set aside."""
-    sensor, progress, what = run.sensor, run.progress, run.progress.lost
+    """Before a power cycle the wait is short, and a sensor that stays away is still `LOST` after it."""
+    sensor, progress, what = run.sensor, run.progress, run.progress.reason
     lease, recovery = sensor.lease, sensor.experiment.recovery
     last_chance = power_cycled or not recovery.power_cycle
-    progress.needs_power = False
     try:
         reboots.await_device(sensor, shell, wait=recovery.wait if last_chance else min(recovery.wait, sensor.silence_s))
         resume = Request().add("resume", lease.folder, lease.owner, lease.seconds)
@@ -23,11 +22,10 @@ def recover(run: SensorRun, shell: Shell, *, power_cycled: bool) -> None:
             raise
     except (Lost, TrialFailed) as error:
         if last_chance:
-            run.put_aside(f"{what}; {error.args[-1]}")
-            progress.lost = what
+            run.put_aside(f"{what}; {error.args[-1]}", Status.GONE)
         else:
-            progress.needs_power = True
             run.journal.note(f"At trial {progress.trials} {what}. The power cycle was run.")
         return
     run.journal.note(f"At trial {progress.trials} {what}. It came back.")
-    progress.lost = None
+    if progress.status is Status.LOST:
+        progress.status = Status.MEASURING

@@ -20,4 +20,5 @@
 
 - name: claim | Give turns to sensors that share a generator port
   factorbench.bench.schedule:
+    free: "{{ __benchmark_free | default(false) }}"
   run_once: true

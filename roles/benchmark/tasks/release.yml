@@ -10,10 +10,11 @@
   loop_control:
     loop_var: __benchmark_setting
 
-- name: release | End the meter's polling
-  factorbench.bench.meter:
+- name: release | End the polling of a meter whose trial was cut short
+  factorbench.bench.release:
+    device: meter
   delegate_to: "{{ item }}"
-  loop: "{{ __benchmark_experiment.meters }}"
+  loop: "{{ [__benchmark_experiment.meter] | select }}"
 
 - name: release | Put back, check and unlock the sensor
   factorbench.bench.release:

@@ -1,6 +1,6 @@
 ---
 argument_specs:
-  main:
+  main: &verify
     short_description: Check that a verdict still holds
     description: Measures the advice afresh, leaves the devices as found, and fails unless the score holds everywhere.
     options:
@@ -23,3 +23,4 @@ argument_specs:
       verify_results_dir:
         type: str
         description: Where to keep the trials. By default they are not kept.
+  check: *verify
