@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, Self, runtime_checkable
 
+from factorbench.device import config_files
 from factorbench.device.owner import LEASE_S
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
@@ -90,7 +91,7 @@ class Request:
     """Verbs to run in order. Every argument is quoted, so it stays text."""
 
     def __init__(self, lease: Lease | None = None, *, with_interface: bool = True) -> None:
-        self._verbs = ["request"]
+        self.verbs: list[config_files.Verb] = []
         self.uses_kinds = False
         if lease:
             self.add("renew_own", lease.folder, lease.owner, lease.seconds)
@@ -99,7 +100,7 @@ class Request:
 
     def add(self, verb: str, *arguments: object) -> Self:
         self.uses_kinds |= not _WITHOUT_KINDS.fullmatch(verb)
-        self._verbs.append(shlex.join([verb, *map(str, arguments)]))
+        self.verbs.append((verb, *map(str, arguments)))
         return self
 
     def apply(self, settings: Iterable[Setting]) -> Self:
@@ -127,7 +128,11 @@ class Request:
         return self
 
     def __str__(self) -> str:
-        return "(\n" + "\n".join(self._verbs) + "\n)\n"
+        return _script(self.verbs)
+
+
+def _script(verbs: Iterable[config_files.Verb]) -> str:
+    return "\n".join(["(", "request", *map(shlex.join, verbs), ")\n"])
 
 
 @functools.cache
@@ -139,10 +144,23 @@ def source(*, with_kinds: bool = True) -> str:
 
 def ask_each(shell: Shell, requests: Sequence[Request], *, as_root: bool, seconds: float) -> list[Reply]:
     """Several requests to one device in one round trip. Each fails or succeeds alone."""
-    text = "".join(map(str, requests))
+    send = functools.partial(
+        _send, shell, with_kinds=any(request.uses_kinds for request in requests), as_root=as_root, seconds=seconds
+    )
+    replies = send([config_files.opening(request.verbs) for request in requests])
+    return [
+        Reply(config_files.completed(request.verbs, reply, lambda verbs: send([verbs])[0]))
+        for request, reply in zip(requests, replies, strict=True)
+    ]
+
+
+def _send(
+    shell: Shell, requests: Sequence[Sequence[config_files.Verb]], *, with_kinds: bool, as_root: bool, seconds: float
+) -> list[Reply]:
+    text = "".join(map(_script, requests))
     if not (isinstance(shell, Lasting) and (output := shell.tell(text, as_root=as_root, seconds=seconds))):
         # The kinds of setting are half of the agent, and a board takes time to read them.
-        script = source(with_kinds=any(request.uses_kinds for request in requests)) + text
+        script = source(with_kinds=with_kinds) + text
         # Read in one piece: from a pipe, bash itself would read a script byte by byte.
         output = shell("""bash -c 'eval "$(cat)"'""", script.encode(), as_root=as_root, seconds=seconds)
     try:

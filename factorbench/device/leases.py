@@ -10,6 +10,7 @@ from factorbench.device.agent import Lease, Reply, Request, Shell, ask, ask_each
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device, Setting
 from factorbench.experiment.wiring import Wiring
+from factorbench.text import printable
 
 RESTORE_S = 120.0
 """Putting settings back can mean links that renegotiate and swap that is read in."""
@@ -115,6 +116,11 @@ def unrestored(reply: Reply, what: str) -> list[str]:
         "and that task file in its old place."
         for file, value in task_records(reply).items()
     ]
+
+
+def spared(reply: Reply, what: str) -> list[str]:
+    """Where the owner's version of each file is that was replaced whole."""
+    return [f"{what}: {printable(line)}" for line in dict.fromkeys(reply.get("spared", "").splitlines())]
 
 
 def task_records(reply: Reply) -> dict[str, str]:

@@ -49,13 +49,19 @@ class Document:
         entry = self.find(key)
         return self.text[entry.start : entry.end]
 
+    def key_start(self, entry: Entry) -> int:
+        """Where the words begin that lead up to the value on its line."""
+        index = self.entries.index(entry)
+        start = max(self.text.rfind("\n", 0, entry.start) + 1, self.entries[index - 1].end if index else 0)
+        return entry.start - len(self.text[start : entry.start].lstrip(" \t,;"))
+
     def with_value(self, key: str, value: str) -> "Document":
         entry = self.find(key)
         return self if entry.value == value else self._with_value(entry, value)
 
     def with_spelling(self, key: str, spelt: str) -> "Document":
         """For a spelling that the key has had before."""
-        return self._replaced(self.find(key), spelt)
+        return self.respelt(self.find(key), spelt)
 
     def with_yaml_key(self, key: str, value: str) -> "Document":
         """Also for a key that the file lacks. Of one that comes twice, the last is changed, since that one counts."""
@@ -76,17 +82,7 @@ class Document:
             raise Refused(f"{key} cannot be added without changing another key")
         return after
 
-    def _with_value(self, entry: Entry, value: str) -> "Document":
-        try:
-            spelt = self.format.spell(value, self.text[entry.start : entry.end])
-        except Refused as refusal:
-            raise Refused(f"{entry.key} cannot take that level: {refusal}") from None
-        after = self._replaced(entry, spelt)
-        if after.entries[self.entries.index(entry)].value != value:
-            raise Refused(f"{entry.key} cannot take that level: it would be read as another value")
-        return after
-
-    def _replaced(self, entry: Entry, spelt: str) -> "Document":
+    def respelt(self, entry: Entry, spelt: str) -> "Document":
         if spelt == self.text[entry.start : entry.end]:
             return self
         spills = Refused(f"{entry.key} cannot take that level without a change to something else in the file")
@@ -103,6 +99,16 @@ class Document:
             raise spills
         if new.doubt:
             raise Refused(f"{entry.key} cannot take that level: {new.doubt}")
+        return after
+
+    def _with_value(self, entry: Entry, value: str) -> "Document":
+        try:
+            spelt = self.format.spell(value, self.text[entry.start : entry.end])
+        except Refused as refusal:
+            raise Refused(f"{entry.key} cannot take that level: {refusal}") from None
+        after = self.respelt(entry, spelt)
+        if after.entries[self.entries.index(entry)].value != value:
+            raise Refused(f"{entry.key} cannot take that level: it would be read as another value")
         return after
 
 

@@ -57,6 +57,8 @@ def _children(node: yaml.Node) -> list[tuple[str, yaml.Node]]:
 
 
 def _spell(value: str, like: str) -> str:
+    if like.startswith("'") and "'" not in value:
+        return f"'{value}'"
     is_plain = _PLAIN.fullmatch(value) and not like.startswith(("'", '"', "|", ">"))
     return value if is_plain else json.dumps(value, ensure_ascii=False)
 

@@ -15,6 +15,8 @@ and where they are needed:
     show_KIND KEY               print what `holds` is given, in place of get_KIND
     keep_KIND KEY FILE          save what get_KIND's text leaves out of the original
     put_back_KIND KEY FILE      restore it from there
+    is_back_KIND KEY            succeed if it has been restored, where get_KIND's text need not be the original
+    replaced_KIND KEY           set `files` to those that it replaces whole, so that their owner's edits are kept
 """
 
 import inspect

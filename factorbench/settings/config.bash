@@ -1,83 +1,14 @@
 # shellcheck shell=bash disable=SC2034,SC2154  # The agent's files share their variables.
 # A key is the quoted words PATH [KEY [RELOAD]]. With no KEY the value is the whole file.
-# Only the bytes of the value change, so comments and layout stay, and a file is replaced in one step.
+#
+# Nothing here parses a file. For a KEY, factorbench/device/config_files.py sends a SPLICE with the checksum of the
+# file that it is for. A SPLICE is "HEAD :BASE64 REST": the first HEAD bytes, the new ones, and those from REST on.
+#
+# Beside an entry of the record, ENTRY.kept is the file as found, and ENTRY.edit the file as we last wrote it, below
+# the line "KEY_START START END :WRITTEN :ORIGINAL". That gives the value's place, and its two spellings in base64.
+# It is called ENTRY.pending until the file has been replaced, so a crash leaves both versions on record.
 
-# Prints the offset, the length and the syntax of each value of the dotted key in $wanted.
-# shellcheck disable=SC2016  # It is awk.
-config_finder='
-function here() { return substr(text, at, 1) }
-function joined(path, name) { return path == "" ? name : path "." name }
-function found(path) { if (path == wanted) { print from - 1, size, syntax; hits++ } }
-function ahead(pattern) { if (!match(substr(text, at, end - at), pattern)) return 0; at += RLENGTH; return 1 }
-function token(stop,    rest) {
-    from = at; rest = substr(text, at, 4096); sub(/\r?\n.*/, "", rest)
-    if (match(rest, /^"([^"\\]|\\.)*"|^\047([^\047]|\047\047)*\047/)) { size = RLENGTH; word = substr(rest, 2, size - 2) }
-    else { if (match(rest, stop)) rest = substr(rest, 1, RSTART - 1); sub(/[ \t]+$/, "", rest); size = length(word = rest) }
-    at += size
-}
-function blanks() {
-    for (; here() ~ /[ \t\r\n#]/ || substr(text, at, 2) == "//"; at++)
-        if (here() ~ /[#\/]/) at += index(substr(text, at), "\n") - 1
-}
-function flow(path,    opened, count, name) {
-    blanks(); opened = here()
-    if (opened !~ /[[{]/) { token("[],}]|[ \t]#"); if (size) found(path); else at++; return }
-    for (at++; blanks() here() !~ /^[]}]?$/;) {
-        if (here() == ",") at++
-        else if (opened == "[") flow(joined(path, count++))
-        else { token("[:,}]"); name = word; blanks(); if (here() == ":") { at++; flow(joined(path, name)) } }
-    }
-    at++
-}
-function enter(column, name, is_item) {
-    while (depth && (columns[depth] > column || columns[depth] == column && (items[depth] || !is_item))) depth--
-    if (is_item) name = counts[paths[depth]]++
-    paths[depth + 1] = joined(paths[depth], name); columns[++depth] = column; items[depth] = is_item
-}
-function yaml_line(start,    column) {
-    if (start < resume || ahead("^([ \t]*(#|\r?$)|%|---|[.][.][.])")) return
-    ahead("^ *")
-    if (literal && at - start >= literal) return
-    literal = 0
-    for (column = at; ahead("^-( +|\r?$)"); column = at) enter(column - start, "", 1)
-    if (here() !~ /[[{#]/) {
-        token(":([ \t]|$)|[ \t]#")
-        if (ahead("^[ \t]*:([ \t]+|\r?$)")) enter(column - start, word, 0); else at = column
-    }
-    while (ahead("^[&!][^ \t]*[ \t]*"));
-    if (here() ~ /[|>]/) literal = columns[depth] + 1
-    else if (here() ~ /[[{]/) { flow(paths[depth]); resume = at }
-    else if (here() != "#") { token("[ \t]#"); if (size) found(paths[depth]) }
-}
-function plain_line(    name, has_braces) {
-    if (ahead("^[ \t]*[[]")) { token("[]]"); section = tolower(word) "."; return }
-    name = tolower(wanted)
-    if (section != "" && index(name, section) == 1) name = substr(name, length(section) + 1)
-    has_braces = substr(text, at, end - at) ~ /[{]/
-    do {
-        ahead("^[ \t]*(export[ \t]+)?")
-        if (tolower(substr(text, at, length(name))) != name) continue
-        at += length(name)
-        if (ahead("^[ \t]*[=:][ \t]*")) { token("[ \t][#;]|;[ \t]*$"); found(wanted) }
-        else if (substr(text, at, end - at) !~ /^[^#;]* = / && ahead("^[ \t]+")) { token("[ \t]#|;|[{]"); if (size) found(wanted) }
-    } while (has_braces && ahead("^[^#;{]*[;{]"))
-}
-function scan(as,    line) {
-    syntax = as; depth = 0
-    if (as == "json") { at = starts[1]; flow(""); return }
-    for (line = 1; line <= NR; line++) {
-        at = starts[line]; end = starts[line + 1] - 1
-        if (as == "yaml") yaml_line(at); else plain_line()
-    }
-}
-{ starts[NR] = length(text) + 1; text = text $0 "\n" }
-END {
-    wanted = ENVIRON["wanted"]; starts[NR + 1] = length(text) + 1
-    if (NR && index(text, "\357\273\277") == 1) starts[1] += 3
-    if (ENVIRON["name"] ~ /[.]ya?ml$/) scan("yaml")
-    else if (ENVIRON["name"] ~ /[.]json$/ || text ~ /^[ \t\r\n]*[{]/) scan("json")
-    else { scan("plain"); if (!hits) scan("yaml") }
-}'
+declare -gA planned_put_backs=()
 
 config_parts() { # KEY; sets `path`, `dotted` and `reload`
     eval "set -- $1"
@@ -86,71 +17,85 @@ config_parts() { # KEY; sets `path`, `dotted` and `reload`
     [[ -f $path && -r $path ]] || { echo "$1 is not a file that can be read" >&2 && return 1; }
 }
 
-# Sets `offset`, `length`, `syntax` and `typed`, the value with its quotes.
-config_find() { # FILE
-    local places
-    places=$(wanted=$dotted name=${path,,} bounded 20 awk "$config_finder" <"$1") || return
-    if [[ ! $places ]]; then
-        echo "$path gives no single value for $dotted. Put the key in with its default, or use a template" >&2 && return 1
-    elif [[ $places == *$'\n'* ]]; then
-        echo "$path has $dotted more than once. Name its section, as in section.key, or use a template" >&2 && return 1
-    fi
-    read -r offset length syntax <<<"$places"
-    typed=$(tail -c "+$((offset + 1))" -- "$1" | head -c "$length")
-}
+is_workload_file() { [[ $1 == \'\$* ]]; } # KEY
 
 files_config() { local path dotted reload && config_parts "$1" && files=("$path"); }
-
-get_config() {
-    local path dotted reload offset length syntax typed
-    config_parts "$1" || return
-    [[ $dotted ]] || { cat -- "$path"; return; }
-    config_find "$path" || return
-    case $syntax:$typed in
-        plain:\"*\" | plain:\'*\') typed=${typed:1:-1} ;;
-        *:\"*\") typed=${typed:1:-1} typed=${typed//\\\\/$'\1'} typed=${typed//\\\"/\"} typed=${typed//$'\1'/\\} ;;
-        *:\'*\') typed=${typed:1:-1} typed=${typed//\'\'/\'} ;;
-    esac
-    printf '%s\n' "$typed"
-}
-
-# VALUE as the file must spell it. What was in quotes stays in quotes, and so keeps its type.
-config_spelt() { # VALUE
-    local escaped=${1//\\/\\\\} quote=${typed:0:1}
-    local -A bare=(
-        [json]='^(true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?)$'
-        [yaml]='^-?[[:alnum:]_/.+~]([[:alnum:]_/.+%= -]*[[:alnum:]_/.+%=-])?$'
-    )
-    [[ $quote == [\"\'] ]] || quote=''
-    if [[ $syntax == plain ]]; then
-        [[ $quote && $1 == *["$quote"\\]* ]] && echo "$dotted is in quotes in $path, and cannot take $1" >&2 && return 1
-        printf %s "$quote$1$quote"
-    elif [[ ! $quote && $1 =~ ${bare[$syntax]} ]]; then
-        printf %s "$1"
-    else
-        printf '"%s"' "${escaped//\"/\\\"}"
-    fi
-}
+replaced_config() { local path dotted reload && config_parts "$1" && files=("$path") && [[ ! $dotted ]] && ! is_workload_file "$1"; }
+get_config() { local path dotted reload && config_parts "$1" && cat -- "$path"; }
 
 can_config() {
-    local path dotted reload offset length syntax typed
+    local path dotted reload
     config_parts "$1" || return
     [[ -w $path && -w ${path%/*}/ && ($EUID == 0 || (-O $path && -G $path)) ]] ||
         { echo "$path cannot be replaced by a file with the same owner" && return 1; }
     [[ $(stat -c %h -- "$path") == 1 ]] || { echo "$path has a hard link, which replacing it would break" && return 1; }
-    [[ ! $dotted ]] || { config_find "$path" && config_spelt "$2" >/dev/null; }
+}
+
+put_bytes() { [[ -f $2 && -r $2 ]] && (($(wc -c <"$2") <= 4194304)) && put "$1" "$(base64 -w0 -- "$2")"; } # NAME FILE
+
+report_config() { # NAME KEY
+    local path dotted reload
+    config_parts "$2" 2>/dev/null && put_bytes "$1" "$path"
+}
+
+# Sets `edits`. Sensors that share a generator or a router take turns at its keys, each under its own lease.
+config_edits() { # KEY
+    local place entry entry_value
+    edits=()
+    for place in "${lease%/*}"/*/; do
+        find_entry config "$1" "${place%/}" && edits+=("$entry".@(edit|former|pending))
+    done
+}
+
+# Reports the record's configuration files, newest first, and those of the KEYs. Sets `has_key`.
+report_configs() { # LEASE_OR_NOTHING [KEY]...
+    local lease=${1:-$lease} entries=() index key count=0 entry_interface entry_kind entry_key entry_value
+    ! is_trusted "$lease" 2>/dev/null || entries=("$lease"/record/[0-9][0-9][0-9])
+    local -A seen=()
+    for ((index = ${#entries[@]} - 1; index >= 0; index--)); do
+        read_entry "${entries[index]}"
+        [[ $entry_kind != config ]] || { seen[$entry_key]=1 && offer_config "$entry_key" "${entries[index]}"; }
+    done
+    for key in "${@:2}"; do [[ ${seen[$key]-} ]] || offer_config "$key" ''; done
+}
+
+offer_configs() { # LEASE_OR_NOTHING [KEY]...
+    local has_key=''
+    report_configs "$@"
+    [[ ! $has_key ]] || { put offered 1 && exit; }
+}
+
+offer_config() { # KEY ENTRY_OR_NOTHING
+    local name=offer.$((count++)) path dotted reload edits number
+    put "$name.key" "$1"
+    config_parts "$1" 2>/dev/null && put_bytes "$name.text" "$path"
+    put "$name.path" "$path"
+    has_key+=$dotted
+    config_edits "$1"
+    for number in "${!edits[@]}"; do put_bytes "$name.edit.$number" "${edits[number]}"; done
+    [[ $2 ]] || return 0
+    put "$name.value" "${dotted:+$entry_value}"
+    ((${#edits[@]})) || put_bytes "$name.kept" "$2.kept"
+}
+
+checksum() { local sum && sum=$(sha256sum <"$1") && echo "${sum%% *}"; } # FILE
+
+spliced() { # FILE SPLICE
+    local head new rest
+    read -r head new rest <<<"$2"
+    head -c "$head" -- "$1" && base64 -d <<<"${new#:}" && tail -c "+$((rest + 1))" -- "$1"
 }
 
 # The draft has one name, so that one left by a kill is found again.
 config_draft() { echo "${path%/*}/.${path##*/}.factorbench"; }
 
-# Puts the standard input in the file's place, with the owner, mode and attributes of MODEL.
-config_replace() { # MODEL
+# Puts what COMMAND prints in the file's place, in one step, with the owner, mode and attributes of MODEL.
+config_replace() { # MODEL COMMAND...
     local draft
     draft=$(config_draft)
     rm -f -- "$draft"
-    cp --preserve=all --attributes-only -- "$1" "$draft" && cat >"$draft" && sync -- "$draft" &&
-        mv -f -- "$draft" "$path" && return
+    cp --preserve=all --attributes-only -- "$1" "$draft" && "${@:2}" >"$draft" && sync -- "$draft" &&
+        mv -f -- "$draft" "$path" && sync -- "${path%/*}/" && return
     rm -f -- "$draft"
     return 1
 }
@@ -159,29 +104,56 @@ config_replace() { # MODEL
 config_reload() (
     [[ $reload ]] || return 0
     [[ ! ${guard-} ]] || exec {guard}<&-
-    bounded 60 sh -c "$reload" </dev/null &>"$lease/reload.log" && return
+    FACTORBENCH_COMMAND=$reload bounded 60 sh -c "$run_command" </dev/null &>"$lease/reload.log" && return
     echo "the reload command failed: $(tail -n 3 -- "$lease/reload.log")" >&2
     return 1
 )
 
-set_config() {
-    local path dotted reload offset length syntax typed entry entry_value spelt before=$lease/config.before
-    config_parts "$1" || return
-    (umask 077 && cat -- "$path" >"$before") || return
-    if [[ $dotted ]]; then
-        # The original says whether the value is a text, whatever levels have been in its place since.
-        find_entry config "$1" "$lease" && config_find "$entry.kept" && spelt=$(config_spelt "$2") || return
-        config_find "$before" || return
-        config_replace "$path" < <(head -c "$offset" -- "$before" && printf %s "$spelt" &&
-            tail -c "+$((offset + length + 1))" -- "$before")
-    else
-        config_replace "$path" <<<"$2"
-    fi || return
+config_note_before() { (umask 077 && cat -- "$path" >"$lease/config.before"); }
+
+config_write() { # COMMAND...; after config_note_before
+    config_replace "$path" "$@" || return
     config_reload && return
     # Left as it is, the file would pass for a level that is in force.
-    config_replace "$path" <"$before"
+    config_replace "$path" cat -- "$lease/config.before"
     config_reload 2>/dev/null
     return 1
+}
+
+set_config() {
+    local path dotted reload
+    config_parts "$1" || return
+    [[ ! $dotted ]] || { echo "only the control host can edit one key of $path" >&2 && return 1; }
+    config_note_before && config_write printf '%s\n' "$2"
+}
+
+edit_config() { # KEY PRESENT_VALUE HEADER CHECKSUM SPLICE
+    local path dotted reload entry entry_value why before=$lease/config.before
+    why=$(config_parts "$1" 2>&1) || fail setting "$why"
+    config_parts "$1"
+    config_note_before || fail disk "cannot write to $lease: its disk is full"
+    if [[ $(checksum "$before") != "$4" ]]; then
+        put outdated 1
+        fail setting "something else keeps changing $path"
+    fi
+    remember config "$1" "$2"
+    find_entry config "$1" "$lease"
+    if ! { { echo "$3" && spliced "$before" "$5"; } >"$entry.draft" && sync -- "$entry.draft" &&
+        mv -f -- "$entry.draft" "$entry.pending" && sync -- "$lease/record"; }; then
+        fail disk "cannot save the old value in $lease, so nothing more was changed: its disk is full"
+    fi
+    if ! as_written "$entry.pending" | cmp -s - "$before"; then
+        why=$(config_write as_written "$entry.pending" 2>&1) || fail setting "the device refused $dotted in $path: $why"
+    fi
+    mv -f -- "$entry.pending" "$entry.edit"
+}
+
+as_written() { tail -n +2 -- "$1"; } # EDIT
+
+as_undone() { # EDIT
+    local start end original
+    read -r _ start end _ original <"$1"
+    head -c "$start" < <(as_written "$1") && base64 -d <<<"${original#:}" && as_written "$1" | tail -c "+$((end + 1))"
 }
 
 keep_config() {
@@ -189,17 +161,67 @@ keep_config() {
     config_parts "$1" && cp --preserve=all -- "$path" "$2"
 }
 
-put_back_config() {
-    local path dotted reload
-    config_parts "$1" 2>/dev/null
-    # The workload's own files are removed before the settings are put back, and once more after.
-    [[ $1 == \'\$* ]] && mkdir -p -- "${path%/*}" && reload=''
+plan_put_back() { planned_put_backs["$2 $1"]=$3; } # KEY CHECKSUM SPLICE
+
+# One piece to a line, with \1 for each line break, so that the lengths of the pieces add up to the file's.
+pieces() { tr '\n' '\1' | sed "s/$1/\n&\n/g" && echo; } # PATTERN
+
+# Prints how far the bytes from FROM up to TO of what COMMAND prints have moved in the file. Fails if they have changed.
+# Whole lines are compared first, and then words, since cmdline.txt has all its keys on one line.
+config_follow() { # FROM TO COMMAND...
+    local pattern piece old new
+    for pattern in '\x01' '[\x01[:space:]"]'; do
+        old=0 new=0
+        while IFS= read -r piece; do
+            case ${piece:0:1} in
+                =) old=$((old + ${#piece} - 1)) new=$((new + ${#piece} - 1)) ;;
+                -) old=$((old + ${#piece} - 1)) ;;
+                +) new=$((new + ${#piece} - 1)) ;;
+            esac
+            [[ $piece == =* ]] || ((old <= $1)) || break
+            [[ $piece == =* ]] && ((old >= $2)) && echo $((new - old)) && return
+        done < <(diff --text --unchanged-line-format=$'=%l\n' --old-line-format=$'-%l\n' --new-line-format=$'+%l\n' \
+            <("${@:3}" | pieces "$pattern") <(pieces "$pattern" <"$path"))
+    done
+    return 1
+} 2>/dev/null
+
+# Prints the splice that puts a key back. With no control host, as for the watchdog, the value is found by its text.
+config_undoing() { # KEY
+    local sum edits edit from start end original moved
+    sum=$(checksum "$path") || return
+    [[ ${planned_put_backs["$sum $1"]-} ]] && echo "${planned_put_backs["$sum $1"]}" && return
+    config_edits "$1"
+    for edit in "${edits[@]}"; do
+        read -r from start end _ original <"$edit"
+        if moved=$(config_follow "$from" "$end" as_written "$edit"); then
+            echo "$((start + moved)) $original $((end + moved))" && return
+        elif config_follow "$from" "$((start + $(base64 -d <<<"${original#:}" | wc -c)))" as_undone "$edit" >/dev/null; then
+            sum='it is back already'
+        fi
+    done
+    [[ $sum == 'it is back already' ]] && echo '0 : 0'
+}
+
+put_back_config() { # KEY KEPT
+    local path dotted reload model=$2 splice content=(cat -- "$2")
+    if config_parts "$1" 2>/dev/null; then
+        model=$path
+    elif is_workload_file "$1"; then
+        # Those are removed before the settings are put back.
+        return 0
+    fi
     rm -f -- "$(config_draft)"
-    if cmp -s -- "$2" "$path" && [[ $(stat -c %u:%g:%a -- "$2") == "$(stat -c %u:%g:%a -- "$path")" ]]; then
-        # A reload command that can never succeed must not hold the device for ever.
-        config_reload || :
+    if [[ $dotted && $model == "$path" ]] && ! cmp -s -- "$2" "$path"; then
+        if splice=$(config_undoing "$1"); then content=(spliced "$path" "$splice"); else spare_file "$path" || return; fi
+    fi
+    if "${content[@]}" | cmp -s - "$path"; then
+        # A kill may have come before the reload. One that can never succeed must not hold the device for ever.
+        [[ ${occasion-} == undo ]] || config_reload || :
     else
-        # shellcheck disable=SC2094  # It is only read.
-        config_replace "$2" <"$2" && config_reload
+        config_replace "$model" "${content[@]}" && config_reload
     fi
 }
+
+# put_back_config has compared what it wrote, and what the owner has changed since is not the record's value.
+is_back_config() { :; }

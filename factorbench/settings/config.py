@@ -11,11 +11,11 @@ from jinja2.sandbox import SandboxedEnvironment
 from pydantic import Field, field_validator, model_validator
 
 from factorbench.analysis.study import Level, Levels, as_text
+from factorbench.editing import MAX_BYTES
 from factorbench.errors import FactorbenchError
 from factorbench.fields import AnyLevel, LocalFile, Section
 from factorbench.settings.base import VOLATILE, Parameter
 
-_MAX_BYTES = 2**20
 _JINJA = SandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True, finalize=as_text)
 
 
@@ -24,8 +24,8 @@ class ConfigFile(Section):
     """The absolute path of an existing file on the device, or `$FACTORBENCH_FILES/NAME` for the sensor's copy of one
     of the workload's `files`."""
     key: str | None = None
-    """A key that the file has, dotted as in `af-packet.0.threads` or `section.key`. The file is YAML, JSON, INI, or
-    lines of `key = value` or `key value`."""
+    """A key that the file has, dotted as in `af-packet.0.threads` or `section.key`. [Config files](config-files.md)
+    lists the formats."""
     template: LocalFile | None = None
     """A Jinja template for the whole file. It has each level under its name and in `levels`, and its own as `level`."""
     reload: str | None = Field(None, pattern=r"^[^\x00]+$")
@@ -65,8 +65,17 @@ class Config(Parameter):
         )
 
     @property
+    def path(self) -> str:
+        return shlex.split(self.key)[0]
+
+    @property
+    def dotted(self) -> str:
+        """The key in the file. Empty for a whole file."""
+        return "".join(shlex.split(self.key)[1:2])
+
+    @property
     def name(self) -> str:
-        return " ".join(filter(None, shlex.split(self.key)[:2]))
+        return f"{self.path} {self.dotted}" if self.dotted else self.path
 
     def overlaps(self, other: Parameter) -> bool:
         if not (isinstance(other, Config) and self.written and other.written):
@@ -78,7 +87,7 @@ class Config(Parameter):
 
     @property
     def reset_between_setups(self) -> bool:
-        # That would put back the file's other keys too, and reload once more.
+        # That would reload once more.
         return False
 
     @property
@@ -91,7 +100,7 @@ class Config(Parameter):
 
     @property
     def workload_file(self) -> str:
-        return shlex.split(self.key)[0].partition("/")[2] if self.key.startswith("'$") else ""
+        return self.path.partition("/")[2] if self.key.startswith("'$") else ""
 
     @property
     def template(self) -> Path | None:
@@ -101,7 +110,7 @@ class Config(Parameter):
     def _source(self) -> Iterator[str]:
         assert self.template
         try:
-            if self.template.stat().st_size > _MAX_BYTES:
+            if self.template.stat().st_size > MAX_BYTES:
                 raise ValueError("it is larger than 1 MiB, which is the limit")
             yield self.template.read_text(encoding="utf-8-sig")
         except (jinja2.TemplateError, OSError, ValueError, TypeError, ArithmeticError) as error:

@@ -19,6 +19,7 @@ match_files() { # KEY
 }
 
 files_file() { match_files "$1"; }
+replaced_file() { [[ $1 != /@(sys|proc)/* ]] && ! is_kernel_file "$1" && match_files "$1"; }
 
 read_file() {
     local text
@@ -76,7 +77,7 @@ keep_file() {
 
 put_back_file() {
     local file content status=0
-    is_pattern "$1" || { cat -- "$2" >"$1"; return; }
+    is_pattern "$1" || { cmp -s -- "$2" "$1" || cat -- "$2" >"$1"; return; }
     while IFS= read -r -d '' file && read -r -d '' content; do
         # A queue or a CPU may be gone.
         [[ ! -e $file ]] && is_kernel_file "$file" && continue

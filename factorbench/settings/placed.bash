@@ -2,6 +2,7 @@
 # A file or link of factorbench's own. The value is its content, "-> TARGET" for a link, or empty where there is none.
 
 shared_placed() { :; }
+replaced_placed() { files=("${FACTORBENCH_SYSROOT-}$1") && [[ ! -L ${files[0]} ]]; }
 
 get_placed() {
     local path=${FACTORBENCH_SYSROOT-}$1

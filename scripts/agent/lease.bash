@@ -35,12 +35,15 @@ lock_lease() {
     fail disk "cannot make the folder $lease: its disk is full or read-only"
 }
 
+# A record tells root what to write, so nobody else may have been able to write it.
+is_trusted() { [[ -O ${1%/*} && -O $1 && ! $(find -H "${1%/*}" "$1" -maxdepth 0 -perm /022) ]]; } # LEASE
+
 # Takes the lease if it is free, ours already, run out, or held by STALE_OWNER. Otherwise reports the holder.
 claim() { # LEASE OWNER LEASE_SECONDS STALE_OWNER
     local holder='' expires=0 guard
     lease=$1
     lock_lease
-    [[ -O ${lease%/*} && -O $lease && ! $(find -H "${lease%/*}" "$lease" -maxdepth 0 -perm /022) ]] ||
+    is_trusted "$lease" ||
         fail setting "others can write to ${lease%/*}, so nothing in it can be trusted. Remove it, or mend its owner and mode"
     [[ -e $lease/owner ]] && read -r holder <"$lease/owner"
     [[ -e $lease/expires ]] && read -r expires <"$lease/expires"
@@ -129,7 +132,8 @@ put_back() {
 vacate() {
     disarm
     rm -rf -- "$lease/files" "$lease/owner" "$lease/expires" "$lease/request"
-    [[ $(ls -A -- "$lease/record" 2>/dev/null) ]] || rm -rf -- "$lease"
+    # What the watchdog has spared is told to the next control host.
+    [[ $(ls -A -- "$lease/record" 2>/dev/null) || -s $lease/spared ]] || rm -rf -- "$lease"
     rmdir -- "${lease%/*}" 2>/dev/null || :
 }
 
@@ -140,6 +144,7 @@ leave() { # LEASE OWNER LEASE_SECONDS
     require_own "$@"
     put_back
     report_task_records
+    report_spared
     vacate
 }
 

@@ -3,6 +3,7 @@
 #
 # Each kind of setting brings its own functions: see factorbench/settings/base.py.
 # The record is a folder of numbered entries: interface, kind, key and original value, each ended by a NUL.
+# A lease has one. So has `apply`, with the same functions: they work on the folder in `lease`.
 # shellcheck disable=SC2154  # core.bash and lease.bash set the rest.
 
 defined() { declare -F "$1" >/dev/null; }
@@ -29,18 +30,24 @@ find_entry() { # KIND KEY LEASE...; sets `entry`
     return 1
 }
 
+# Makes the record if there is none, and sets `entry` to the name of its next one.
+new_entry() { # LEASE
+    local entries=("$1"/record/[0-9][0-9][0-9])
+    entry=$1/record/100
+    ((${#entries[@]} == 0)) || entry=$1/record/$((${entries[-1]##*/} + 1))
+    # A crash may have left files of an entry that was never completed.
+    mkdir -p -- "$1" && (umask 077 && mkdir -p -- "$1/record") && rm -f -- "$entry".*
+}
+
 # Saves a value before its first change. An entry is never overwritten, so a changed value never passes for the original.
 remember() { # KIND KEY PRESENT_VALUE
-    local entry entry_value key value=$3 entries=("$lease"/record/[0-9][0-9][0-9]) next kept=''
+    local entry entry_value key value=$3 kept=''
     find_entry "$1" "$2" "$lease" && return
     # Another lease of this device may have changed it already, and then knows the original.
     [[ $1 != tasks ]] && find_entry "$1" "$2" "${lease%/*}"/*/ && value=$entry_value kept=$entry.kept
-    next=100
-    ((${#entries[@]})) && next=$((${entries[-1]##*/} + 1))
-    entry=$lease/record/$next
     resolve_key "$2"
     {
-        (umask 077 && mkdir -p -- "$lease/record") &&
+        new_entry "$lease" &&
             if [[ -e $kept ]]; then cp -p -- "$kept" "$entry.kept"; elif defined "keep_$1"; then "keep_$1" "$key" "$entry.kept"; fi &&
             printf '%s\0' "${interface_id-}" "$1" "$2" "$value" >"$entry.draft" &&
             sync -- "$entry".* && mv -- "$entry.draft" "$entry" && sync -- "$lease/record" "$lease"
@@ -73,7 +80,9 @@ apply_setting() { # KIND KEY VALUE
     resolve_key "$2"
     present=$("get_$1" "$key" 2>&1) || fail setting "cannot read $1 $key: $present"
     [[ $present == "$3" ]] && return
+    why=$(spare_edits "$1" "$2" 2>&1) || fail disk "$why"
     remember "$1" "$2" "$present"
+    note_written "$@"
     why=$("set_$1" "$key" "$3" 2>&1) || fail setting "the device refused $1${key:+ $key} = $3: ${why#bash: *line +([0-9]): }"
 }
 
@@ -99,11 +108,13 @@ restore_entry() { # FILE
         fail() { echo "$2" && exit 1; }
         [[ ! $entry_interface ]] || use_interface "$entry_interface"
         resolve_key "$entry_key"
+        spare_edits "$entry_kind" "$entry_key" || exit
         if [[ -e $1.kept ]]; then
             "put_back_$entry_kind" "$key" "$1.kept" || exit
         elif [[ $("get_$entry_kind" "$key") != "$entry_value" ]]; then
             "set_$entry_kind" "$key" "$entry_value" || exit
         fi
+        ! defined "is_back_$entry_kind" || { "is_back_$entry_kind" "$key"; exit; }
         present=$("get_$entry_kind" "$key")
         [[ $present == "$entry_value" ]] || fail setting "it reads back as $present"
     ) && return
@@ -117,7 +128,7 @@ restore_settings() {
     for ((index = ${#entries[@]} - 1; index >= 0; index--)); do
         read_entry "${entries[index]}"
         [[ $entry_kind == tasks ]] && continue
-        restore_entry "${entries[index]}" && rm -f -- "${entries[index]}"{,.kept} && put restored 1
+        restore_entry "${entries[index]}" && rm -f -- "${entries[index]}"{,.*} && put restored 1
     done
     [[ ! $unrestored ]] || put unrestored "$unrestored"
 }
@@ -140,8 +151,10 @@ report_task_records() {
 
 forget() { # KIND KEY
     local entry entry_value
-    ! find_entry "$1" "$2" "$lease" || rm -f -- "$entry"
+    ! find_entry "$1" "$2" "$lease" || rm -f -- "$entry"{,.*}
 }
+
+remove_empty_record() { rmdir -- "$1/record" "$1" "${1%/*}" 2>/dev/null || :; } # FOLDER
 
 has_carrier() { local carrier && read -r carrier <"/sys/class/net/$interface/carrier" && ((carrier)); } 2>/dev/null
 

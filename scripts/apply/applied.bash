@@ -58,38 +58,48 @@ remember_setting() { # KIND KEY
     remember "$1" "$2" "$present"
 }
 
-find_applied() { # APPLIED KIND KEY; sets `found`
-    local entry_interface entry_kind entry_key entry_value
-    for found in "$1"/record/[0-9][0-9][0-9]; do
-        read_entry "$found"
-        [[ $entry_kind == "$2" && $entry_key == "$3" && $entry_interface == "${interface_id-}" ]] && return
-    done
-    return 1
+# Before a second apply replaces a file that its owner has edited since the first.
+spare_applied() { # APPLIED KIND KEY VALUE
+    local spared_list=$lease/spared lease=$1 occasion=apply key why
+    resolve_key "$3"
+    defined "replaced_$2" && [[ $("get_$2" "$key") != "$4" ]] || return 0
+    why=$(spare_edits "$2" "$3" 2>&1) || fail disk "$why"
+}
+
+# An undo goes back to the spelling that the first apply found, unless the owner has changed the value since.
+# An entry of factorbench 0.1 has no edit, and stays so.
+keep_edit() { # LEASES_ENTRY APPLIED_ENTRY IS_NEW
+    local place written original former_written former_original
+    [[ -e $1.edit && ($3 || -e $2.edit) ]] || return 0
+    read -r 'place[0]' 'place[1]' 'place[2]' written original <"$1.edit"
+    if [[ ! $3 ]]; then
+        read -r _ _ _ former_written former_original <"$2.edit"
+        # It may have been a template that changed it, and undoing that brings the former value back.
+        if [[ $original == "$former_written" ]]; then original=$former_original; else ln -f -- "$2.edit" "$2.former"; fi
+    fi
+    { echo "${place[*]} $written $original" && as_written "$1.edit"; } >"$2.draft" && sync -- "$2.draft" &&
+        mv -f -- "$2.draft" "$2.edit"
 }
 
 # Copies an entry of the lease to the applied record, unless an earlier apply knows an older original.
 keep_applied() { # APPLIED KIND KEY
-    local entry entry_value found key entries=("$1"/record/[0-9][0-9][0-9]) next=100
+    local entry entry_value own key is_new=''
     find_entry "$2" "$3" "$lease" || fail taken "the device was put back while the settings were applied"
-    ((${#entries[@]})) && next=$((${entries[-1]##*/} + 1))
+    own=$entry
     {
-        find_applied "$@" || {
-            found=$1/record/$next
-            mkdir -p -- "$1" && (umask 077 && mkdir -p -- "$1/record") && rm -f -- "$found".* &&
-                { [[ ! -e $entry.kept ]] || ln -- "$entry.kept" "$found.kept"; } && ln -- "$entry" "$found"
-        } && resolve_key "$3" && "get_$2" "$key" | cksum >"$found.sum" && sync -- "$1/record" "$1"
+        find_entry "$2" "$3" "$1" || {
+            is_new=1
+            new_entry "$1" && { [[ ! -e $own.kept ]] || ln -- "$own.kept" "$entry.kept"; } && ln -- "$own" "$entry"
+        } && keep_edit "$own" "$entry" "$is_new" &&
+            resolve_key "$3" && "get_$2" "$key" | cksum >"$entry.sum" && sync -- "$1/record" "$1"
     } || fail disk "cannot save the old value in $1, so nothing was changed: its disk is full"
 }
 
-let_stay() { # KIND KEY
-    local entry entry_value
-    ! find_entry "$1" "$2" "$lease" || rm -f -- "$entry"{,.kept}
-    sync -- "$lease/record"
-}
+let_stay() { forget "$1" "$2" && sync -- "$lease/record"; } # KIND KEY
 
 remember_task() { # APPLIED FILE ORIGINAL
     local lease=$1
-    mkdir -p -- "$1" && remember tasks "$2" "$3"
+    remember tasks "$2" "$3"
 }
 
 forget_task() { # APPLIED FILE
@@ -97,8 +107,6 @@ forget_task() { # APPLIED FILE
     forget tasks "$2"
     remove_empty_record "$1"
 }
-
-remove_empty_record() { rmdir -- "$1/record" "$1" "${1%/*}" 2>/dev/null || :; }
 
 # Newest first.
 report_applied() { # APPLIED
@@ -118,48 +126,11 @@ present_value() (
     use_port "$entry_interface" && resolve_key "$entry_key" && "get_$entry_kind" "$key"
 ) 2>/dev/null
 
-# Months may have passed, and the user may have edited the file. Of a key, only its value goes back.
-# Where the whole file must, the edited one is kept beside it.
-spare_edits() { # ENTRY
-    local path dotted reload offset length syntax typed original files
-    if [[ $entry_kind == config ]]; then
-        config_parts "$entry_key" || return 0
-        files=("$path")
-        if [[ $dotted ]] && config_find "$1.kept" && original=$typed && config_find "$path"; then
-            cp --preserve=all -- "$path" "$1.draft" &&
-                { head -c "$offset" -- "$path" && printf %s "$original" && tail -c "+$((offset + length + 1))" -- "$path"; } \
-                    >"$1.draft" && mv -f -- "$1.draft" "$1.kept"
-            return
-        fi
-    elif [[ $entry_kind != file ]] || is_kernel_file "$entry_key" || ! match_files "$entry_key"; then
-        return 0
-    fi
-    [[ $("get_$entry_kind" "$entry_key" | cksum) != "$(<"$1.sum")" ]] || return 0
-    for path in "${files[@]}"; do
-        [[ -e $path ]] || continue
-        cp --preserve=all --backup=numbered -- "$path" "$path.before-undo" || return
-        spared+=$path$'\n'
-    done
-} 2>/dev/null
-
 # What cannot be put back stays in the record, for the next try.
 undo_applied() { # APPLIED
-    local lease=$1 entries=("$1"/record/[0-9][0-9][0-9]) index entry unrestored='' spared=''
-    local entry_interface entry_kind entry_key entry_value
+    local spared_list=$lease/spared lease=$1 occasion=undo
     use_port ''
-    for ((index = ${#entries[@]} - 1; index >= 0; index--)); do
-        entry=${entries[index]}
-        read_entry "$entry"
-        [[ $entry_kind != tasks ]] || continue
-        # A file that is as it was needs no reload.
-        if [[ $entry_kind != @(config|file) || $(present_value) != "$entry_value" ]]; then
-            spare_edits "$entry" || fail disk "cannot keep the edits in $entry_key: its disk is full"
-            restore_entry "$entry" || continue
-        fi
-        rm -f -- "$entry" "$entry".*
-    done
+    restore_settings
     rm -f -- "$1"/{reload.log,config.before}
     remove_empty_record "$1"
-    put spared "$spared"
-    put unrestored "$unrestored"
 }

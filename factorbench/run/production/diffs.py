@@ -1,11 +1,12 @@
 """Write the advice for each of the sensor's configuration files as a diff. Only the diff is kept, not the file."""
 
 import shlex
-from collections import defaultdict
 from pathlib import Path
 
 from factorbench.analysis.verdict import Verdict
-from factorbench.device.agent import SCRIPTS, Lost, Request, Shell, ask
+from factorbench.device import config_files
+from factorbench.device.agent import Lost, Request, Shell, ask
+from factorbench.editing import parse
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.advice import folder_name
 from factorbench.experiment.secrets import hide
@@ -15,7 +16,7 @@ from factorbench.report.workload_script import FILES
 from factorbench.results.store import read_json, write_text
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
-from factorbench.settings import Setting
+from factorbench.settings.config import Config
 
 
 def write_diffs(run: SensorRun, shell: Shell) -> None:
@@ -35,28 +36,36 @@ def write_diffs(run: SensorRun, shell: Shell) -> None:
 
 def _write(sensor: Sensor, shell: Shell, verdict: Verdict, folder: Path) -> None:
     levels = {**verdict.condition, **verdict.best}
-    by_file: dict[str, list[Setting]] = defaultdict(list)
-    for _, setting in sensor.settings("sensor", levels):
-        if setting.kind == "config":
-            by_file[shlex.split(setting.key)[0]].append(setting)
+    settings = [setting for _, setting in sensor.settings("sensor", levels) if setting.kind == "config"]
     workload = sensor.effective.workload_at(levels)
     installed = "" if workload.own_config else workload.INSTALLED_CONFIG
-    request = Request(sensor.lease).add("eval", (SCRIPTS / "apply/previews.bash").read_text())
-    for path, settings in by_file.items():
-        request.add("preview_config", path, *(word for setting in settings for word in (setting.key, setting.value)))
-    reply = ask(shell, sensor.lease, request.add("put_whole", "installed", installed), sensor.silence_s)
+    keys = [setting.key for setting in settings] + ([shlex.quote(installed)] if installed else [])
+    reply = ask(shell, sensor.lease, Request(sensor.lease).add("report_configs", "", *keys), sensor.silence_s)
+    found = config_files.as_found(config_files.offers(reply))
 
-    diffs = {}
-    if text := reply.get("installed"):
-        diffs[installed] = config_diffs.of_workload(workload, installed, text, reply.get("interface", ""))
-    for path, (setting, *_) in by_file.items():
-        if f"{path}.after" not in reply:
+    advised: dict[str, str] = {}
+    # A patch would put the mask in a secret's place.
+    for setting in (each for each in settings if hide(each.value, sensor.secrets) == each.value):
+        config = Config(setting.key)
+        if (text := advised.get(config.path, found.get(config.path))) is None:
             continue
-        diffs[path] = config_diffs.unified(path, reply[f"{path}.before"], reply[f"{path}.after"])
+        text = (
+            parse(config.path, text).with_value(config.dotted, setting.value).text
+            if config.dotted
+            else f"{setting.value}\n"
+        )
+        advised[config.path] = text
         # workload.sh runs on this copy.
-        if (name := setting.parameter.workload_file) and (copy := folder / FILES / name).is_file():
-            copy.write_text(hide(reply[f"{path}.after"], sensor.secrets), encoding="utf-8", newline="")
+        if config.workload_file and (copy := folder / FILES / config.workload_file).is_file():
+            copy.write_bytes(hide(text, sensor.secrets).encode(errors="surrogateescape"))
+
+    diffs = {path: config_diffs.unified(path, found[path], text) for path, text in advised.items()}
+    if installed in found and installed not in diffs:
+        diffs[installed] = config_diffs.of_workload(workload, installed, found[installed], reply.get("interface", ""))
     names = [config_diffs.name_of(path) for path in diffs]
     for name, (path, diff) in zip(names, diffs.items(), strict=True):
         file = folder / (name if names.count(name) == 1 else path.strip("/").replace("/", "-") + config_diffs.SUFFIX)
-        write_text(file, hide(diff, sensor.secrets)) if diff else file.unlink(missing_ok=True)
+        if diff:
+            write_text(file, hide(diff, sensor.secrets).encode(errors="surrogateescape").decode(errors="replace"))
+        else:
+            file.unlink(missing_ok=True)

@@ -90,6 +90,7 @@ class Maintenance:
                 changed = True
                 records |= leases.task_records(reply)
                 troubles += leases.unrestored(reply, what)
+                self.lines.extend(leases.spared(reply, what))
         known = _task_files(self.definition) if records and undone is None else {}
         tasks = [
             {"read": str(known[file].read), "apply": file, "level": json.loads(value)}
