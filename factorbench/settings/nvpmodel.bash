@@ -7,14 +7,15 @@ nvpmodel_modes() { # Prints "ID NAME" for each.
     sed -nE 's/^\s*<\s*POWER_MODEL\s+ID=([0-9]+)\s+NAME=([^[:space:]>]+).*/\1 \2/p' "${FACTORBENCH_NVPMODEL_CONF:-/etc/nvpmodel.conf}"
 }
 
-# MAXN or MAXN_SUPER. An Orin Nano or a Xavier NX may have neither, and then names its modes by their watts and cores.
+# MAXN_SUPER, or else MAXN. An Orin Nano or a Xavier NX may have neither, and then names its modes by their watts and cores.
 nvpmodel_highest() {
     local id name watts cores
     while read -r id name; do
         watts=0 cores=0
         [[ ! $name =~ ([0-9]+)W ]] || watts=${BASH_REMATCH[1]}
         [[ ! $name =~ ([0-9]+)CORE ]] || cores=${BASH_REMATCH[1]}
-        [[ $name != *MAXN* ]] || watts=9999
+        [[ $name != *MAXN* ]] || watts=9998
+        [[ $name != *MAXN_SUPER* ]] || watts=9999
         echo "$watts $cores $id"
     done < <(nvpmodel_modes) | sort -s -k 1,1nr -k 2,2nr | sed -n '1{/^0 /d;s/.* //p}'
 }
@@ -62,10 +63,10 @@ can_nvpmodel() {
 
 # Some changes ask whether to reboot now, and leave the mode as it was unless the answer is YES.
 set_nvpmodel() {
-    local id said
+    local id said advice=${reboot_advice-"give the factor 'reboot: true'"}
     id=$(nvpmodel_id "$2") || return
     [[ $(show_nvpmodel) != *" $id" ]] || return 0
     said=$(bounded 60 nvpmodel -m "$id" 2>&1 <<<"${may_reboot:-no}") && [[ $said != *'NVPM ERROR'* ]] && return
-    echo "nvpmodel did not change the mode (${said##*$'\n'}). If the change needs a reboot, give the factor 'reboot: true'" >&2
+    echo "nvpmodel did not change the mode (${said##*$'\n'}). If the change needs a reboot, ${advice//MODE/$id}" >&2
     return 1
 }

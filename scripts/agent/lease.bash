@@ -36,7 +36,8 @@ lock_lease() {
 }
 
 # A record tells root what to write, so nobody else may have been able to write it.
-is_trusted() { [[ -O ${1%/*} && -O $1 && ! $(find -H "${1%/*}" "$1" -maxdepth 0 -perm /022) ]]; } # LEASE
+is_private() { [[ -O $1 && ! $(find -H "$1" -maxdepth 0 -perm /022) ]]; } # PATH
+is_trusted() { is_private "$1" && is_private "${1%/*}"; } # LEASE
 
 # Takes the lease if it is free, ours already, run out, or held by STALE_OWNER. Otherwise reports the holder.
 claim() { # LEASE OWNER LEASE_SECONDS STALE_OWNER

@@ -3,7 +3,7 @@
 #
 # Each kind of setting brings its own functions: see factorbench/settings/base.py.
 # The record is a folder of numbered entries: interface, kind, key and original value, each ended by a NUL.
-# A lease has one. So has `apply`, with the same functions: they work on the folder in `lease`.
+# A lease has one. So have `apply` and prepare.yml, with the same functions: they work on the folder in `lease`.
 # shellcheck disable=SC2154  # core.bash and lease.bash set the rest.
 
 defined() { declare -F "$1" >/dev/null; }

@@ -27,7 +27,7 @@ report_boot() { # STATE LIST [UNIT]...; names those of the units that start at b
     done
     [[ -d ${FACTORBENCH_SYSROOT-}/run/systemd/system ]] && ! in_namespace && put systemd 1
     put_file persisted "${FACTORBENCH_SYSROOT-}$2"
-    grep -qs ^clocks "$1/prepared" && put pinned_clocks 1
+    grep -rqsaw clocks "$1/prepared" && put pinned_clocks 1
 }
 
 # Sets `type` and `options` to those of the file system that holds the path.

@@ -3,22 +3,27 @@
 import getpass
 import json
 import os
-import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pytest
-from playbook import CHECKOUT
+from preparing import changes, play, undo_playbook
+from settings.conftest import shell
+
+from factorbench.errors import FactorbenchError
+from factorbench.run.production import preparing
 
 NVPMODEL = """#!/bin/bash
 cd "${0%/*}/.."
 if [[ $1 == -q ]]; then
-    printf 'NVPM WARN: fan mode is not set!\\nNV Power Mode: SOME\\n%s\\n' "$(<mode)"
+    printf 'NVPM WARN: fan mode is not set!\\nNV Power Mode: %s\\n%s\\n' \\
+        "$(sed -n "s/^< POWER_MODEL ID=$(<mode) NAME=//p" etc/nvpmodel.conf | tr -d ' >')" "$(<mode)"
 elif [[ -e wants-reboot ]]; then
     read -r answer
     [[ ${answer^^} != YES ]] || touch rebooted
     echo 'NVPM ERROR: bad input!' >&2
 else
-    cp state/prepared record-at-change
+    cp state/prepared/board/record/100 record-at-change
     echo "$2" >mode
     echo "nvpmodel $2" >>calls
 fi
@@ -49,18 +54,15 @@ class Board:
     def read(self, name):
         return (self.root / name).read_text().strip()
 
-    def run(self, *words):
-        return subprocess.run(
-            [CHECKOUT / "roles/prepare/files/lasting.bash", self.root / "state", self.root, *words],
-            capture_output=True,
-            text=True,
-            env={**os.environ, "PATH": f"{self.root}/bin:/usr/bin:/bin"},
-        )
+    def changed(self, what, *words):
+        variables = {"PATH": f"{self.root}/bin:/usr/bin:/bin", "FACTORBENCH_STATE": f"{self.root}/state"}
+        with mock.patch.dict(os.environ, variables):
+            return preparing.change(shell, "board", what, words, str(self.root), as_root=False)["changed"]
 
-    def changed(self, *words):
-        done = self.run(*words)
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)["changed"]
+    def refusal(self, *words):
+        with pytest.raises(FactorbenchError) as caught:
+            self.changed(*words)
+        return str(caught.value)
 
 
 def jetson(root, modes=("MAXN", "5W")):
@@ -88,7 +90,7 @@ def test_a_jetson_gets_its_top_mode_once_and_is_put_back(tmp_path, modes, top):
     assert board.changed("profile", "", "70")
     assert not board.changed("profile", "", "70")
     assert board.read("calls").splitlines() == [f"nvpmodel {top}", "jetson_clocks"]
-    assert board.read("record-at-change") == "nvpmodel\tmode\t1"
+    assert board.read("record-at-change") == f"\0nvpmodel\0\0{modes[1]}\0"
     assert board.changed("undo")
     assert (board.read("mode"), board.read("clocks")) == ("1", "ondemand")
     assert list((tmp_path / "state").iterdir()) == []
@@ -107,14 +109,14 @@ def test_undo_returns_to_the_first_mode_after_reboots_and_further_changes(tmp_pa
 
 
 def test_an_unknown_mode_lists_the_known_ones(tmp_path):
-    assert "Choose from: MAXN 5W" in jetson(tmp_path).run("profile", "50W", "70").stderr
+    assert "It has: MAXN 5W" in jetson(tmp_path).refusal("profile", "50W", "70")
 
 
 def test_a_mode_that_wants_a_reboot_is_left_to_the_user_and_undo_can_be_repeated(tmp_path):
     board = jetson(tmp_path)
     board.changed("profile", "", "70")
     prompt = board.write("wants-reboot", "")
-    assert "run 'sudo nvpmodel -m 1'" in board.run("undo").stderr
+    assert "run 'sudo nvpmodel -m 1'" in board.refusal("undo")
     assert not (tmp_path / "rebooted").exists()
     prompt.unlink()
     assert board.changed("undo")
@@ -141,7 +143,7 @@ def test_a_block_without_its_end_is_not_cut_out(tmp_path):
     config = board.write("boot/config.txt", "")
     board.changed("profile", "", "70")
     config.write_text(config.read_text().replace("# END factorbench", "gpu_mem=16"))
-    assert "do not pair up" in board.run("undo").stderr
+    assert "do not pair up" in board.refusal("undo")
     assert "gpu_mem=16" in config.read_text()
 
 
@@ -166,6 +168,43 @@ def test_a_key_is_added_once_and_only_ours_is_removed(tmp_path, before):
 def test_a_record_that_others_can_write_is_not_followed(tmp_path):
     board = jetson(tmp_path)
     board.changed("profile", "", "70")
-    (tmp_path / "state/prepared").chmod(0o666)
-    assert "not trusted" in board.run("undo").stderr
+    (tmp_path / "state/prepared").chmod(0o777)
+    assert "not trusted" in board.refusal("undo")
     assert board.read("mode") == "0"
+
+
+def test_a_second_key_leaves_the_first_in_place(tmp_path):
+    board, other = Board(tmp_path), KEY.replace("Example", "Other")
+    assert board.changed("key", getpass.getuser(), KEY) and board.changed("key", getpass.getuser(), other)
+    (file,) = tmp_path.rglob("authorized_keys")
+    assert file.read_text().splitlines()[1:-1] == [KEY, other]
+    assert board.changed("undo") and not file.exists()
+
+
+@pytest.mark.parametrize("prepared_again", [False, True])
+def test_what_the_last_release_prepared_is_undone(tmp_path, prepared_again):
+    board, user = jetson(tmp_path), getpass.getuser()
+    keys = board.write("my home/authorized_keys", f"# BEGIN factorbench\n{KEY}\n# END factorbench\n")
+    board.write("mode", "0\n")
+    board.write("clocks", "max\n")
+    board.write("state/jetson_clocks.conf", "ondemand\n")
+    lines = [f"created\t{keys}\t{user}", f"block\t{keys}\t{user}", "nvpmodel\tmode\t1", "clocks\tfirst\t-"]
+    board.write("state/prepared", "".join(f"{line}\n" for line in lines))
+    assert not (prepared_again and board.changed("profile", "", "70"))
+    assert board.changed("undo")
+    assert (board.read("mode"), board.read("clocks"), keys.exists()) == ("1", "ondemand", False)
+    assert list((tmp_path / "state").iterdir()) == []
+
+
+@pytest.mark.slow
+def test_the_role_sets_a_profile_and_takes_it_back(tmp_path, monkeypatch):
+    config = Board(tmp_path, "raspberrypi,3-model-b-plus").write("boot/config.txt", "gpu_mem=16\n")
+    monkeypatch.setenv("FACTORBENCH_STATE", str(tmp_path / "state"))
+    inventory, playbook = tmp_path / "inventory.yml", tmp_path / "profile.yml"
+    inventory.write_text("sensors: {hosts: {pi: {ansible_connection: local}}}")
+    playbook.write_text(undo_playbook(tmp_path).read_text().replace("undo", "board"))
+    variables = json.dumps({"__prepare_root": str(tmp_path), "__prepare_sensor": {"root": True}})
+    assert changes(play(inventory, playbook, "-e", variables)) == 1
+    assert "temp_soft_limit=70" in config.read_text()
+    assert changes(play(inventory, undo_playbook(tmp_path), "-e", variables)) == 1
+    assert config.read_text() == "gpu_mem=16\n"

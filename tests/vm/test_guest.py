@@ -86,7 +86,7 @@ def test_prepare_works_as_a_sudo_user_changes_nothing_twice_and_is_undone(vm, tm
     assert on(vm, "guest", "command -v iperf3") == "/usr/bin/iperf3"
     assert "temp_soft_limit=70" in on(vm, "guest", f"cat {config}")
     owners = on(vm, "guest", "stat -c '%U %a' ~bench/.ssh/authorized_keys /var/lib/factorbench/prepared")
-    assert owners.splitlines() == ["bench 600", "root 644"]
+    assert owners.splitlines() == ["bench 600", "root 755"]
 
     assert changes(play(vm.inventory, undo_playbook(tmp_path), *board, *as_sudo_user)) == 1
     assert on(vm, "guest", f"cat {config}; ls -A ~bench/.ssh; ls -A /var/lib/factorbench") == "gpu_mem=16"

@@ -9,8 +9,7 @@
       when: __prepare_key is not match('(ssh|ecdsa|sk)-\S+ [A-Za-z0-9+/=]+( .*)?$')
 
     - name: ssh_key | Record and add the key
-      ansible.builtin.script:
-        cmd: lasting.bash {{ [__prepare_sensor.state, '', 'key', __prepare_sensor.user, __prepare_key] | map('quote') | join(' ') }}
-      become: "{{ not __prepare_sensor.root }}"
-      register: __prepare_key_run
-      changed_when: __prepare_key_run.rc == 0 and (__prepare_key_run.stdout_lines | last | from_json).changed
+      factorbench.bench.lasting:
+        change: key
+        values: ["{{ __prepare_sensor.user }}", "{{ __prepare_key }}"]
+        sudo: "{{ not __prepare_sensor.root }}"

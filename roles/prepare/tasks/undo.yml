@@ -2,7 +2,7 @@
 # Undoes what prepare.yml recorded. With no record this is one shell test, as the login user.
 - name: undo | Look for a record of lasting changes
   ansible.builtin.raw: >-
-    sh -c 'test ! -e "${FACTORBENCH_STATE:-/var/lib/factorbench}/prepared" || echo recorded'
+    sh -c 'set -- "${FACTORBENCH_STATE:-/var/lib/factorbench}"/prepared*; test ! -e "$1" || echo recorded'
   become: false
   register: __prepare_record
   changed_when: false
@@ -19,6 +19,7 @@
       check_mode: false
 
     - name: undo | Undo the lasting changes
-      ansible.builtin.script: lasting.bash {{ __prepare_sensor.state | quote }} {{ __prepare_root | quote }} undo
-      become: "{{ not __prepare_sensor.root }}"
-      changed_when: true
+      factorbench.bench.lasting:
+        change: undo
+        root: "{{ __prepare_root }}"
+        sudo: "{{ not __prepare_sensor.root }}"
