@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from factorbench.analysis.study import as_text
-from factorbench.device import leases
+from factorbench.device import config_files, leases
 from factorbench.device.agent import Lease, Reply, Request, ask, ask_each
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control
@@ -18,6 +18,7 @@ from factorbench.run.production import persisting
 from factorbench.run.production.persisting import PortSetting
 from factorbench.run.teardown.restoring import SILENCE_S, Maintenance
 from factorbench.settings import SETTINGS, Setting
+from factorbench.settings.config import Config
 from factorbench.text import printable
 
 _APPLIED = "applied"
@@ -75,7 +76,8 @@ class Applying(Maintenance):
                 raise FactorbenchError(f"An earlier run left {lease.host} changed: {claimed['unrestored']}")
             yield with_verbs(Request(lease, with_interface=False))
         finally:
-            self.lines.extend(leases.unrestored(leases.leave(self.shell, lease, SILENCE_S), lease.host))
+            left = leases.leave(self.shell, lease, SILENCE_S)
+            self.lines.extend([*leases.spared(left, lease.host), *leases.unrestored(left, lease.host)])
 
     def _known(self) -> Iterator[Control]:
         for control in self.controls:
@@ -157,7 +159,14 @@ class Applying(Maintenance):
         boot = self._ask(with_verbs(Request()).add("report_boot", state, persisting.LIST, *persisting.RIVALS), lease)
         if "pinned_clocks" in boot:
             self._say("Not set at boot: jetson_clocks, which prepare.yml ran. Run it from a unit of your own.")
-        files = persisting.files([*persisting.listed(boot["persisted"], lease.host), *placed], applied)
+        at_boot = []
+        for each in persisting.in_order([*persisting.listed(boot["persisted"], lease.host), *placed]):
+            parameter = each.setting.parameter
+            if isinstance(parameter, Config) and parameter.dotted and not parameter.outlasts_reboot:
+                self._say(f"Not set at boot: {parameter.name}. A boot cannot edit one key, but can write a template.")
+            else:
+                at_boot.append(each)
+        files = persisting.files(at_boot, applied)
         if files and "systemd" not in boot:
             raise FactorbenchError(
                 f"{lease.host}: --persist needs a device that boots with systemd, and no network namespace. "
@@ -190,6 +199,7 @@ class Applying(Maintenance):
         after = Reply()
         if not self.check:
             request = for_each(with_verbs(Request(lease)), "remember_setting")
+            for_each(request, "spare_applied", applied, with_value=True)
             for_each(request, "apply_setting", with_value=True)
             for_each(request, "read_setting", "held.{}")
             after = self._ask(for_each(for_each(request, "keep_applied", applied), "let_stay"), lease)
@@ -235,7 +245,7 @@ class Applying(Maintenance):
                 lease = leases.lease_for(probed, host, name, "", self.owner, need_root=home == "root")
                 applied = applied_record(probed[f"{home}.state"])
                 with self._held(lease, probed) as request:
-                    request.add("report_applied", applied)
+                    request.add("report_applied", applied).add("report_configs", applied)
                     reply = self._ask(request if self.check else request.add("undo_applied", applied), lease)
                 known, left = self._tell_undone(reply)
                 tasks += self._to_run(known, applied, lease)
@@ -248,9 +258,14 @@ class Applying(Maintenance):
         """Only task files that the given settings name are run: a device never chooses what the control host runs."""
         known, tasks = {task["apply"]: task for task in self._tasks(self.controls)}, []
         troubles = leases.unrestored(reply, self.definition.host)
+        in_files = config_files.values_put_back(config_files.offers(reply))
         for entry in (key.removesuffix(".kind") for key in reply if key.endswith(".kind")):
             kind, key, original, present = (reply[f"{entry}.{part}"] for part in ("kind", "key", "original", "present"))
             name, verb = title(kind, key), "would be" if self.check else "is"
+            if kind == "config" and key in in_files:
+                present, original = in_files[key]
+                if present == original:
+                    self._say(f"{name} stays as it is now")
             if kind == "tasks" and key in known:
                 tasks.append(known[key] | {"level": json.loads(original)})
             elif kind == "tasks":
@@ -261,8 +276,6 @@ class Applying(Maintenance):
                 self._say(f"{name} {verb} {'put back' if original else 'removed'}")
             else:
                 self._say(f"{name} = {original} ({'would change from' if self.check else 'was'} {present})")
-        for path in reply.get("spared", "").splitlines():
-            self._say(f"{path} was edited after the apply. Those edits are kept in {path}.before-undo.")
         return tasks, troubles
 
     def note_task(self, task: Mapping[str, Any], current: object, then: str) -> None:
