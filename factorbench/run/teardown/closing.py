@@ -46,6 +46,8 @@ def release(run: SensorRun, shell: Shell, device: Device) -> None:
         progress.troubles.append(f"{what} could not be put back: {error.args[-1].rstrip('.')}. {_RESTORE_LATER}")
     else:
         progress.troubles += leases.unrestored(reply, what)
+        for line in leases.spared(reply, what):
+            run.journal.say(line)
 
 
 def finish_stopped(runs: Sequence[SensorRun]) -> None:
