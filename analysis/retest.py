@@ -4,18 +4,16 @@ Two margins make the three answers honest. The score does not hold when it is sh
 smaller. It holds when that is not shown, and a worsening by the larger is ruled out. Otherwise the trials cannot tell.
 """
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
 
-from scipy.special import stdtrit
-
+from factorbench.analysis.metric_kinds import LOSS_POINTS, Kind, kind_of
 from factorbench.analysis.optimiser.measurements import breaches, measurements, succeeded
-from factorbench.analysis.soak import LOSS_POINTS
 from factorbench.analysis.study import BASELINE_CODE, Batch, Setup, Study, Trial
+from factorbench.analysis.worsening import Worsening, pooled_half_width
 
 Answer = Literal["holds", "does not hold", "cannot tell"]
 
@@ -58,7 +56,7 @@ class Retest:
         if self.tolerance is not None:
             return self.tolerance, self.tolerance
         least = max(_SHARE * abs(self.score), LOSS_POINTS / 100 * self.offered)
-        if self.study.response.endswith(("loss_pct", "lost_pct")):
+        if kind_of(self.study.response) is Kind.LOSS:
             # A share of what is processed, as for a throughput. A small loss may no more than double.
             least = max(LOSS_POINTS, min(self.score, _SHARE * (100 - self.score)))
         return least, _RULED_OUT * least
@@ -111,31 +109,16 @@ class Retest:
 
     def _compared(self, fresh: Sequence[float], *, is_last: bool) -> Finding:
         score, (least, most) = fmean(fresh), self.margins
-        worse = (score - self.score) * (1 if self.study.goal == "minimize" else -1)
-        # With no noise at all, rounding must not pass for a difference.
-        worse = 0.0 if math.isclose(score, self.score) else worse
-        strict, usual = (self._half_width(fresh, alpha) for alpha in (_STRICT, _USUAL))
-        bounds = (worse - usual, worse + usual)
-        if worse - strict > least:
+        goal = self.study.goal
+        mean = Worsening.between(self.score, score, goal)
+        strict = Worsening.between(self.score, score, goal, pooled_half_width(self.reference, fresh, _STRICT))
+        usual = Worsening.between(self.score, score, goal, pooled_half_width(self.reference, fresh, _USUAL))
+        bounds = (usual.low, usual.high)
+        if strict.exceeds(least):
             return Finding("does not hold", f"it is worse by more than {least:.3g}", score, bounds)
         # Beyond the smaller margin it passes only as chance, and only when no more set-ups are to come.
-        if worse > least and (not is_last or bounds[0] > 0):
+        if mean.exceeds(least) and (not is_last or usual.exceeds(0)):
             return Finding("cannot tell", f"it seems worse, but is not shown to be by over {least:.3g}", score, bounds)
-        if worse + (usual if is_last else strict) <= most:
+        if (usual if is_last else strict).is_within(most):
             return Finding("holds", f"it is not worse by more than {most:.3g}", score, bounds)
         return Finding("cannot tell", f"the trials vary too much to rule out {most:.3g} worse", score, bounds)
-
-    def _half_width(self, fresh: Sequence[float], alpha: float) -> float:
-        """Student's, with the pooled variance, which is exact when nothing has changed.
-
-        Fresh set-ups that vary more than the old ones keep their own variance, so that steady old ones cannot vouch
-        for them.
-        """
-        # Scaled, so that no square overflows.
-        scale = max(map(abs, (*self.reference, *fresh))) or 1
-        old, new = ([value / scale for value in side] for side in (self.reference, fresh))
-        df = len(old) + len(new) - 2
-        squares = [sum((value - mean) ** 2 for value in side) for side, mean in ((old, fmean(old)), (new, fmean(new)))]
-        pooled = sum(squares) / df
-        error = math.sqrt(pooled / len(old) + max(pooled, squares[1] / (len(new) - 1)) / len(new))
-        return scale * float(stdtrit(df, 1 - alpha)) * error

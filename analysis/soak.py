@@ -1,53 +1,27 @@
 """Whether a long run kept what the short trials promised and, if not, when and why it gave way."""
 
-import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean, stdev
-from typing import Literal
+from statistics import fmean
 
-from scipy import special
-
+from factorbench.analysis.metric_kinds import Cause, cause_of, kind_of
 from factorbench.analysis.study import Goal, Limit
+from factorbench.analysis.worsening import Worsening, pooled_half_width
 
-Cause = Literal["backlog", "heat", "memory", "disk", "unknown"]
 Slice = Mapping[str, float]
 """A row of `soak.csv`."""
 
-LOSS_POINTS = 1.0
-"""The least rise in a loss that counts as giving way."""
+_TAIL = 0.025
 _LEAST_SHARE = 0.05
 _SLOWER_CLOCK = 0.9
 _LOW_MEMORY_PCT = 5
 _IOWAIT_PCT = 15
-_LEVEL = re.compile(
-    r"_(pct|pps|mbps|rps|mean|max|min|ms|us)$|_per_|latency|delay|peak_|mem_|memory|_rss|temp_"
-    r"|^(throttled|undervoltage|drain_s|load_s|backlog_packets)$"
-)
-_TOTALS = frozenset(
-    {"sent", "processed", "delivered", "received", "rx_packets", "unaccounted", "merged", "unhandled"}
-    | {"kernel_drops", "nic_drops", "retransmits", "router_packets", "router_drops", "router_drops_ideal"}
-    | {"alerts", "alerts_sent", "alerts_indexed", "missed_alerts", "flows", "flows_evicted", "flowless_packets"}
-    | {"cycles", "pid_cpu_s", "energy_j"}
-)
-"""The built-in metrics that grow in step with a trial's length."""
 _GROWN = 1.5
-_LIMIT_CAUSES: dict[Cause, re.Pattern[str]] = {
-    "heat": re.compile("temp_|throttled"),
-    "memory": re.compile("mem_|memory|_rss"),
-    "backlog": re.compile("loss_pct|kernel_drops|backlog|drain_s"),
-}
-
-
-def is_level(metric: str) -> bool:
-    """Whether it is known not to grow with a trial's length. A user's own metric says so by its name."""
-    return not _is_total(metric) and bool(_LEVEL.search(metric))
 
 
 def may_have_grown(metric: str, short: float, long: float) -> bool:
     """Whether the soak's larger value may only be that of a total."""
-    return not is_level(metric) and 0 < _GROWN * short < long
+    return not kind_of(metric).is_level and 0 < _GROWN * short < long
 
 
 @dataclass(frozen=True)
@@ -63,12 +37,9 @@ class Promise:
 
     def is_broken_by(self, value: float) -> bool:
         """Clearly worse: by more than one more set-up would differ by chance, and by enough to matter."""
-        count = len(self.values)
-        noise = (
-            float(special.stdtrit(count - 1, 0.975)) * stdev(self.values) * math.sqrt(1 + 1 / count) if count > 2 else 0
-        )
+        noise = pooled_half_width(self.values, [value], _TAIL) if len(self.values) > 2 else 0
         least = max(_LEAST_SHARE * abs(self.score), self.least)
-        return (value - self.score) * (1 if self.goal == "minimize" else -1) > max(noise, least)
+        return Worsening.between(self.score, value, self.goal).exceeds(max(noise, least))
 
 
 @dataclass(frozen=True)
@@ -91,8 +62,7 @@ class Limits:
     def broken(self, metrics: Mapping[str, float], at_s: float | None = None) -> GaveWay | None:
         for limit in self.limits:
             if limit.metric in metrics and (breach := self._breach(limit, metrics[limit.metric])):
-                causes = (cause for cause, names in _LIMIT_CAUSES.items() if names.search(limit.metric))
-                return GaveWay(at_s, next(causes, "unknown"), f"It broke a limit: {breach}.")
+                return GaveWay(at_s, cause_of(limit.metric), f"It broke a limit: {breach}.")
         return None
 
     def doubt(self, metrics: Mapping[str, float]) -> str:
@@ -102,7 +72,7 @@ class Limits:
             if name not in metrics:
                 if name in self.usual:
                     return f"it gave no number for {name}, which has a limit"
-            elif not _is_total(name) and (breach := limit.breach([metrics[name]])):
+            elif not kind_of(name).is_total and (breach := limit.breach([metrics[name]])):
                 return (
                     f"{breach}, but may be a total that grows with the length. "
                     "End its name in _total if it is, and in _max or _mean if not"
@@ -111,20 +81,16 @@ class Limits:
 
     def _breach(self, limit: Limit, value: float) -> str | None:
         name, breach = limit.metric, limit.breach([value])
-        if self.stretch == 1 or is_level(name):
+        if self.stretch == 1 or kind_of(name).is_level:
             return breach
         share = value / self.stretch
         # The lengths are not exact, so a total that just meets its limit in each trial must not seem to pass it.
         is_clear = all(limit.breach([share * (1 + slack)]) for slack in (-_LEAST_SHARE, _LEAST_SHARE))
-        if _is_total(name):
+        if kind_of(name).is_total:
             return f"in the length of one trial, {limit.breach([share])}" if is_clear else None
         usual = self.usual.get(name, 0)
         grew_like_a_total = share >= usual / 2 and (not usual or may_have_grown(name, usual, value))
         return None if grew_like_a_total and not is_clear else breach
-
-
-def _is_total(metric: str) -> bool:
-    return metric in _TOTALS or metric.endswith("_total")
 
 
 def _mean(slices: Sequence[Slice], column: str) -> float | None:

@@ -1,29 +1,25 @@
 """Sets two runs side by side, and says whether the data support a regression. Two boards are ranked instead."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from scipy import stats
 
 from factorbench.analysis.effects import sweep
 from factorbench.analysis.ranges import possible_change
 from factorbench.analysis.rate_search import Rate
-from factorbench.analysis.study import Levels
+from factorbench.analysis.study import Goal, Levels
 from factorbench.analysis.verdict import Verdict
+from factorbench.analysis.worsening import Worsening, welch_half_width
 from factorbench.errors import FactorbenchError
 from factorbench.metrics import RULES_METRIC, SEARCHED_METRIC
 from factorbench.report import holding, rates, summary, wording
 from factorbench.report.wording import UNKNOWN, Table, number
 from factorbench.results.record import Record
 
-REGRESSION = "REGRESSION"
-_CANNOT_TELL = "cannot tell"
-_TOO_FEW = f"{_CANNOT_TELL}: too few set-ups"
 _BLIND = {"load_too_light": "the load is too light", "nothing_processed": "nothing was processed"}
 
 
@@ -37,13 +33,35 @@ class Tolerance:
     """Of the first run's value. It alone applies to rates."""
 
 
+class Finding(StrEnum):
+    REGRESSION = "REGRESSION"
+    TOLERATED = "worse, within tolerance"
+    MAYBE_TOLERATED = "worse, maybe within tolerance"
+    BETTER = "better"
+    SAME = "no difference shown"
+    CANNOT_TELL = "cannot tell"
+
+
+class Reading(NamedTuple):
+    finding: Finding
+    why: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.finding}: {self.why}" if self.why else self.finding
+
+
+_REGRESSION = Reading(Finding.REGRESSION)
+_TOO_FEW = Reading(Finding.CANNOT_TELL, "too few set-ups")
+_B_INCONCLUSIVE = Reading(Finding.CANNOT_TELL, "B was inconclusive")
+
+
 class Row(NamedTuple):
     subject: str
     first: str
     second: str
     difference: str
     interval: str
-    reading: str
+    reading: Reading
 
 
 @dataclass(frozen=True)
@@ -75,24 +93,29 @@ def compare(pairs: Sequence[tuple[Record, Record]], tolerance: Tolerance) -> Com
         _refuse_other_response(first, second)
     contrasts = [list(_contrasts(*pair)) for pair in pairs]
     count = max(1, sum(map(len, contrasts)))
-    tables, readings = [], []
+    tables = []
+    readings: list[Reading] = []
     rankings: list[str] = []
     for (first, second), own in zip(pairs, contrasts, strict=True):
         alpha = first.study.alpha / count
         rows = [*(_row(first, each, alpha, tolerance) for each in own), *_rate_rows(first, second, tolerance)]
         if _are_two_boards(first, second):
-            rows = [_ranked(row, first.name, second.name) for row in rows]
+            cells = [(*row[:-1], _ranked(row.reading, first, second)) for row in rows]
+            cells += _undivided_rows(first, own)
             rankings += _rankings(first, second, rows[: len(own)])
-            rows += _undivided_rows(first, own)
-        readings += [row.reading for row in rows if row.reading]
+            # That one board is behind another is no regression.
+            readings += [Reading(Finding.SAME) if row.reading == _REGRESSION else row.reading for row in rows]
+        else:
+            cells = [(*row[:-1], str(row.reading)) for row in rows]
+            readings += [row.reading for row in rows]
         name = first.name if first.name == second.name else f"{first.name} (A) and {second.name} (B)"
         better = "lower" if first.study.goal == "minimize" else "higher"
         header = ("", "A", "B", "B - A", f"{wording.percent(1 - alpha)} interval", "")
         title = f"{name}: {wording.labelled(first.study.response)}, {better} is better"
-        tables.append(Table(title, header, rows, notes=list(_notes(first, second, own))))
-    undecided = sum(reading.startswith(_CANNOT_TELL) for reading in readings)
+        tables.append(Table(title, header, cells, notes=list(_notes(first, second, own))))
+    undecided = sum(reading.finding is Finding.CANNOT_TELL for reading in readings)
     judged = len(readings) - readings.count(_TOO_FEW)
-    return Comparison(tuple(tables), readings.count(REGRESSION), judged, undecided, tuple(rankings))
+    return Comparison(tuple(tables), readings.count(_REGRESSION), judged, undecided, tuple(rankings))
 
 
 def _are_two_boards(first: Record, second: Record) -> bool:
@@ -101,10 +124,10 @@ def _are_two_boards(first: Record, second: Record) -> bool:
     return first.name != second.name and (is_one_run or bool(first.experiment and first.experiment.response.per))
 
 
-def _ranked(row: Row, first: str, second: str) -> Row:
-    if row.reading == REGRESSION or row.reading.startswith(("worse", "better")):
-        return row._replace(reading=f"{second if row.reading == 'better' else first} is ahead")
-    return row
+def _ranked(reading: Reading, first: Record, second: Record) -> str:
+    if reading.finding in (Finding.SAME, Finding.CANNOT_TELL):
+        return str(reading)
+    return f"{second.name if reading.finding is Finding.BETTER else first.name} is ahead"
 
 
 def _rankings(first: Record, second: Record, rows: Sequence[Row]) -> Iterator[str]:
@@ -112,16 +135,17 @@ def _rankings(first: Record, second: Record, rows: Sequence[Row]) -> Iterator[st
     best = {row.subject.removeprefix("baseline").removeprefix("advice"): row for row in rows}
     for where, row in best.items():
         where = f", {where}" if first.is_sweep else where
-        yield f"{first.name} against {second.name}, by {first.study.response}{where}: {row.reading}."
+        ranking = _ranked(row.reading, first, second)
+        yield f"{first.name} against {second.name}, by {first.study.response}{where}: {ranking}."
 
 
-def _undivided_rows(record: Record, contrasts: Sequence[_Contrast]) -> Iterator[Row]:
+def _undivided_rows(record: Record, contrasts: Sequence[_Contrast]) -> Iterator[tuple[str, str, str, str, str, str]]:
     """What the response is made of, since the board that is ahead per watt or dollar may be the slower."""
     response = record.experiment.response if record.experiment else None
     for metric in (response.metric, response.per) if response and response.per else ():
         for each in contrasts:
             ours, theirs = (record.by_setup(rows, metric).mean() for rows in (each.first, each.second))
-            yield Row(f"{each.subject}: {metric}", number(ours), number(theirs), number(theirs - ours), "", "")
+            yield f"{each.subject}: {metric}", number(ours), number(theirs), number(theirs - ours), "", ""
 
 
 def _refuse_other_response(first: Record, second: Record) -> None:
@@ -161,20 +185,6 @@ def _verdict_contrasts(first: Record, one: Verdict, second: Record, other: Verdi
         yield _Contrast(f"advice{where}", at(first, one.best), at(second, other.best), rival)
 
 
-def welch_interval(first: Sequence[float], second: Sequence[float], alpha: float) -> tuple[float, float]:
-    """For the second mean less the first, where the two may differ in spread."""
-    # Scaled, so that no square overflows.
-    scale = max(map(abs, (*first, *second))) or 1
-    ours, theirs = np.divide(first, scale), np.divide(second, scale)
-    # scipy warns of values that are all the same, as a loss of 0 is.
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        high = stats.ttest_ind(theirs, ours, equal_var=False).confidence_interval(1 - alpha).high
-    difference = theirs.mean() - ours.mean()
-    # With no noise at all, rounding must not pass for a difference.
-    margin = np.fmax(high - difference, 1e-12 * abs(ours.mean()))
-    return float(difference - margin) * scale, float(difference + margin) * scale
-
-
 def _row(record: Record, contrast: _Contrast, alpha: float, tolerance: Tolerance) -> Row:
     response = record.study.response
     ours, theirs = (record.by_setup(rows, response) for rows in (contrast.first, contrast.second))
@@ -184,38 +194,41 @@ def _row(record: Record, contrast: _Contrast, alpha: float, tolerance: Tolerance
     if min(len(ours), len(theirs)) < 2:
         return Row(contrast.subject, first, second, number(difference), UNKNOWN, _TOO_FEW)
 
-    def read(values: "pd.Series[float]") -> str:
+    def worsening(values: "pd.Series[float]", goal: Goal) -> Worsening:
+        half_width = welch_half_width(ours.tolist(), values.tolist(), alpha / 2)
+        return Worsening.between(ours.mean(), values.mean(), goal, half_width)
+
+    def read(values: "pd.Series[float]") -> Reading:
         if len(values) < 2:
             return _TOO_FEW
-        low, high = welch_interval(ours.tolist(), values.tolist(), alpha)
-        worsening = (low, high) if record.study.goal == "minimize" else (-high, -low)
-        return _reading(worsening, tolerance.amount + tolerance.share * abs(ours.mean()))
+        return _reading(worsening(values, record.study.goal), tolerance.amount + tolerance.share * abs(ours.mean()))
 
-    reading = f"{_CANNOT_TELL}: {contrast.blind}" if contrast.blind else read(theirs)
+    reading = Reading(Finding.CANNOT_TELL, contrast.blind) if contrast.blind else read(theirs)
     if (
-        reading == REGRESSION
+        reading == _REGRESSION
         and contrast.rival is not None
         and read(record.by_setup(contrast.rival, response)) != reading
     ):
-        reading = f"{_CANNOT_TELL}: B was inconclusive"
-    if reading == REGRESSION and response in (SEARCHED_METRIC, RULES_METRIC):
+        reading = _B_INCONCLUSIVE
+    if reading == _REGRESSION and response in (SEARCHED_METRIC, RULES_METRIC):
         # Each value is a lower bound. B is worse only if the rates that it lost lie lower too.
         lost = record.by_setup(contrast.second, f"{response}_upper")
         if len(lost) < len(theirs) or read(lost) != reading:
-            reading = f"{_CANNOT_TELL}: B's searches left too wide a gap"
-    interval = welch_interval(ours.tolist(), theirs.tolist(), alpha)
-    span = wording.interval(possible_change(response, interval, [*ours, *theirs]))
+            reading = Reading(Finding.CANNOT_TELL, "B's searches left too wide a gap")
+    # The table gives B - A, whatever the goal.
+    rise = worsening(theirs, "minimize")
+    span = wording.interval(possible_change(response, (rise.low, rise.high), [*ours, *theirs]))
     return Row(contrast.subject, first, second, number(difference), span, reading)
 
 
-def _reading(worsening: tuple[float, float], allowed: float) -> str:
-    if worsening[0] > allowed:
-        return REGRESSION
-    if worsening[0] > 0:
-        return "worse, within tolerance" if worsening[1] <= allowed else "worse, maybe within tolerance"
-    if 0 < allowed < worsening[1]:
-        return f"{_CANNOT_TELL}: too imprecise for the tolerance"
-    return "better" if worsening[1] < 0 else "no difference shown"
+def _reading(worsening: Worsening, allowed: float) -> Reading:
+    if worsening.exceeds(allowed):
+        return _REGRESSION
+    if worsening.exceeds(0):
+        return Reading(Finding.TOLERATED if worsening.is_within(allowed) else Finding.MAYBE_TOLERATED)
+    if allowed > 0 and not worsening.is_within(allowed):
+        return Reading(Finding.CANNOT_TELL, "too imprecise for the tolerance")
+    return Reading(Finding.BETTER if worsening.high < 0 else Finding.SAME)
 
 
 def _rate_rows(first: Record, second: Record, tolerance: Tolerance) -> Iterator[Row]:
@@ -230,8 +243,8 @@ def _rate_rows(first: Record, second: Record, tolerance: Tolerance) -> Iterator[
         for name, (one, other) in subjects.items():
             if one and other:
                 row = _rate_row(f"rate of the {name}{wording.where(condition)}", one, other, tolerance)
-                unfair = name == "advice" and verdict.gain_confirmed and undecided and row.reading == REGRESSION
-                yield row._replace(reading=f"{_CANNOT_TELL}: B was inconclusive") if unfair else row
+                unfair = name == "advice" and verdict.gain_confirmed and undecided and row.reading == _REGRESSION
+                yield row._replace(reading=_B_INCONCLUSIVE) if unfair else row
 
 
 def _rate_row(subject: str, first: Rate, second: Rate, tolerance: Tolerance) -> Row:
@@ -245,11 +258,11 @@ def _rate_row(subject: str, first: Rate, second: Rate, tolerance: Tolerance) -> 
     span = f"{low:,.0f} to {high:,.0f}"
     if math.isinf(low) or math.isinf(high):
         span = f"at least {low:,.0f}" if math.isfinite(low) else f"at most {high:,.0f}" if math.isfinite(high) else ""
-    reading = _reading((-high, -low), tolerance.share * held[0])
+    reading = _reading(Worsening(-high, -low), tolerance.share * held[0])
     if low <= 0 <= high and math.isinf(high - low):
         short = " and ".join(side for side, each in zip("AB", (first, second), strict=True) if not each.settled)
         why = f"the search in {short} stopped short" if short else "the generator or the line was the limit"
-        reading = f"{_CANNOT_TELL}: {why}"
+        reading = Reading(Finding.CANNOT_TELL, why)
     return Row(subject, rates.bounds(first), rates.bounds(second), "", span, reading)
 
 

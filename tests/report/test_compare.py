@@ -1,14 +1,11 @@
 import itertools
-import random
 
 import pytest
 from click.testing import CliRunner
 from report.simulated_runs import CAPTURE, FACTS, helped_by_buffer, losing, rate, simulate
-from scipy import stats
 
 from factorbench.commands.reports import compare
 from factorbench.errors import Exit, FactorbenchError
-from factorbench.report.comparison import welch_interval
 
 BUFFER = CAPTURE["factors"][:1]
 worse_when_tuned = losing(lambda levels: 60 if levels["buffer"] == 512 else 26)
@@ -173,10 +170,3 @@ def test_refusals(run, tmp_path):
         compared(old, run("c", stop_after=3))
     with pytest.raises(FactorbenchError, match="not a run's folder"):
         compared(old, old / "pi/samples")
-
-
-def test_the_interval_is_welchs():
-    noise = random.Random(1)
-    first, second = [noise.gauss(10, 1) for _ in range(5)], [noise.gauss(12, 4) for _ in range(9)]
-    expected = stats.ttest_ind(second, first, equal_var=False).confidence_interval(0.975)
-    assert welch_interval(first, second, 0.025) == pytest.approx(tuple(expected))

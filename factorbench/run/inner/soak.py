@@ -13,14 +13,12 @@ import numpy as np
 
 from factorbench import samples
 from factorbench.analysis.bit_rate import frame_bytes, in_mbps
+from factorbench.analysis.metric_kinds import LOSS_POINTS, Cause, Kind, kind_of
 from factorbench.analysis.soak import (
-    LOSS_POINTS,
-    Cause,
     GaveWay,
     Limits,
     Promise,
     Slice,
-    is_level,
     judge,
     last_quarter,
     may_have_grown,
@@ -45,6 +43,7 @@ _SAMPLED = {"temp_c": "temp_c_mean", "cpu_mhz": "cpu_mhz_mean", "pid_cpu_pct": "
                "mem_available_mb": "mem_available_mb_min", "mem_available_pct": "mem_available_pct_min",
                "iowait_pct": "iowait_pct_mean", "throttled": "throttled"}  # fmt: skip
 """The sampler's columns that a slice keeps, each with the metric that stands for it over a whole trial."""
+_LIKE_A_SLICES_LOSS = ("loss_pct", "sustained_loss_pct", "iperf_loss_pct")
 _SEARCHED = (*FinalSearch.METRICS, *FinalRuleSearch.METRICS)
 _LOSS_FREE_POINTS = 0.1
 _WHOLE = 0.9
@@ -57,9 +56,10 @@ def _promise(sensor: Sensor, score: float, made: Sequence[Mapping[str, float]]) 
     if experiment.each_trial_is_a_search:
         return Promise("sustained_loss_pct", "minimize", experiment.search_options.loss_pct, (), _LOSS_FREE_POINTS)
     losses = [metrics["sustained_loss_pct"] for metrics in made if "sustained_loss_pct" in metrics]
-    if losses and not is_level(response.column):
+    kind = kind_of(response.column)
+    if losses and not kind.is_level:
         return Promise("sustained_loss_pct", "minimize", fmean(losses), losses, LOSS_POINTS)
-    least = LOSS_POINTS * response.column.endswith(("loss_pct", "lost_pct"))
+    least = LOSS_POINTS if kind is Kind.LOSS else 0
     return Promise(response.column, response.goal, score, [metrics[response.column] for metrics in made], least)
 
 
@@ -136,7 +136,7 @@ class Soak(Purpose):
             return
         gave_way, doubt = None, self._may_be_a_total(score)
         if not doubt:
-            column = "loss_pct" if self.promise.metric.endswith("loss_pct") else self.promise.metric
+            column = "loss_pct" if self.promise.metric in _LIKE_A_SLICES_LOSS else self.promise.metric
             gave_way = judge(self.promise, score, slices, column)
         gave_way = gave_way or _lost_alerts(run.sensor, metrics)
         gave_way = gave_way or self.limits.broken(metrics) or self.limits.broken(_ending(metrics, slices))

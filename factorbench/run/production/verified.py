@@ -13,6 +13,7 @@ from urllib.parse import quote
 from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar, trust_as_template
 
+from factorbench.analysis.metric_kinds import Kind, kind_of
 from factorbench.analysis.retest import Retest
 from factorbench.analysis.verdict import Verdict
 from factorbench.ansible_internals import is_sealed
@@ -101,8 +102,8 @@ class Verified(StoredRun):
         study = study_of(experiment)
         # A limit that the run could not keep is no part of its promise.
         kept = (limit for limit in study.limits if not limit.breach(list(record.by_setup(rows, limit.metric))))
-        load = record.means(rows).get("offered_pps" if response.endswith("_per_s") else "sent", 0)
-        offered = load if study.bound == 0 and "drops" in response else 0
+        load = {Kind.DROPS: "sent", Kind.DROP_RATE: "offered_pps"}.get(kind_of(response), "")
+        offered = record.means(rows).get(load, 0)
         retest = Retest(replace(study, limits=tuple(kept)), scores, len(record.trials), offered=offered)
         if (given := self.option("tolerance")) in (None, ""):
             return retest
