@@ -1,7 +1,7 @@
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import LoopStep, Result
 
 from factorbench.run import pool, turns
-from factorbench.run.inner import recording
+from factorbench.run.inner import offline, recording
 from factorbench.run.middle import reboots, setups, user_tasks
 from factorbench.run.state import SensorRun
 
@@ -10,6 +10,7 @@ module: set_up
 short_description: Put the next treatment on a sensor
 description:
   - Resets it, applies controls and factors, and reads them back. A set-up that has trials left stays in place.
+  - Where the workload has options that it has not had before, it reads a capture offline, to tell what it sees.
   - Returns the user's tasks that are still to run, and a pass for each trial.
 extends_documentation_fragment: factorbench.bench.step
 """
@@ -33,6 +34,7 @@ class ActionModule(LoopStep):
             setups.set_up(run, self.shell)
             if reboots.needs_reboot(run.sensor) and not user_tasks.to_apply(run, before_reboot=True):
                 setups.reboot_and_apply(run, self.shell)
+            offline.look(run, self.shell)
 
     def result(self, run: SensorRun) -> Result:
         return {

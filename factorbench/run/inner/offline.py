@@ -18,6 +18,9 @@ def look(run: SensorRun, shell: Shell) -> None:
     sensor = run.sensor
     if not (compared := comparison(sensor, run.setup.levels)):
         return
+    # With the baseline's options a pass gives only the alerts to expect, and those are for the planner's own trials.
+    if not compared.differs and (not run.setup.number or sensor.experiment.each_trial_is_a_search):
+        return
     for workload in (compared.baseline, compared.own):
         if sensor.folder.seen.offline_pass(compared.key(workload)) is not None:
             continue

@@ -68,8 +68,8 @@ def seen(run: SensorRun, output: Output, metrics: Mapping[str, float]) -> dict[s
     sensor, levels = run.sensor, run.setup.levels
     if not (compared := comparison(sensor, levels)):
         return {}
-    # A rule search would have a new remark for each count.
-    if not sensor.experiment.searches_rules:
+    # The wiring check loads a few of the rules, and a rule search would have a new remark for each count.
+    if run.setup.number and not sensor.experiment.searches_rules:
         remark(run, compared.own.remarks(output))
     baseline, own = (sensor.folder.seen.offline_pass(compared.key(w)) for w in (compared.baseline, compared.own))
     if compared.differs and not (own and baseline):

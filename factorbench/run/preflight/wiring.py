@@ -64,9 +64,8 @@ class WiringCheck(Purpose):
         return planned.at_rate(_LIGHT_PPS, _LIGHT_S).model_copy(update={"drop_pct": None, "link_mbps": None})
 
     def workload(self, run: SensorRun, planned: Workload) -> Workload:
-        # All the rules may be more than the sensor can load.
-        experiment = run.sensor.experiment
-        return planned.with_rules(min(_LIGHT_RULES, planned.most_rules), 0) if experiment.searches_rules else planned
+        # All the rules may take minutes, or be more than the sensor can load.
+        return planned.with_rules(_LIGHT_RULES, 0) if planned.most_rules > _LIGHT_RULES else planned
 
     def record(self, run: SensorRun, result: Result) -> None:
         link = _link(run)
