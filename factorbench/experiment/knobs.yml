@@ -41,7 +41,7 @@ eee:
   targets: [{ethtool: eee}]
   high: false
   helps: The link saves power between packets, and a burst finds it asleep. r8168 is built with this on.
-  relieves: [The interface, "A backlog, or the link"]
+  relieves: [The interface]
   danger: The link goes down for seconds at each change.
   source: ethtool(8); Realtek, r8168
 adaptive_rx:
@@ -216,7 +216,7 @@ huge_pages:
   otherwise: always
   suits: [suricata, sniffer, command]
   helps: The workload stalls while the kernel gathers or clears huge pages for it.
-  relieves: [Memory, The workload's pace]
+  relieves: [The workload's pace]
   danger: A workload with large tables may be slower without them.
   source: Linux, admin-guide/mm/transhuge; tuned, network-latency
 

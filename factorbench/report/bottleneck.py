@@ -24,6 +24,7 @@ class Suspect:
 def suspects(means: Mapping[str, float], cores: int, *, shares_machine: bool) -> list[Suspect]:
     """The likeliest first, and always one. `shares_machine` sets aside the load of a host that does other work."""
     found = [
+        *slow_disk(means),
         *(() if shares_machine else _device(means, cores)),
         *_workload(means),
         *_packets(means),
@@ -34,6 +35,20 @@ def suspects(means: Mapping[str, float], cores: int, *, shares_machine: bool) ->
     figures = {"loss_pct": "loss was {}%", "pid_cpu_pct_mean": "the workload used {}% of a core"}
     seen = " and ".join(text.format(number(means[name])) for name, text in figures.items() if name in means)
     return [Suspect("None seen", f"nothing that is sampled was near its limit{'; ' * bool(seen)}{seen}")]
+
+
+def slow_disk(means: Mapping[str, float]) -> Iterator[Suspect]:
+    if _is_disk_too_slow(means):
+        taken, wanted = number(means["disk_mb_per_s"]), number(means["written_mb_per_s"])
+        yield Suspect("Disk", f"it takes {taken} MB/s, and the workload wrote {wanted} MB/s")
+
+
+def _is_disk_too_slow(means: Mapping[str, float]) -> bool:
+    """Whether it explains the sustained loss. A mean of `disk_loss_pct` may come from one slow trial among many."""
+    if "disk_loss_pct" not in means:
+        return False
+    lost = means.get("sustained_loss_pct", means["disk_loss_pct"])
+    return 0.8 * lost <= means["disk_loss_pct"] <= 2 * lost
 
 
 def _device(means: Mapping[str, float], cores: int) -> Iterator[Suspect]:
@@ -47,7 +62,8 @@ def _device(means: Mapping[str, float], cores: int) -> Iterator[Suspect]:
         yield Suspect("Heat", heat)
     if (free := means.get("mem_available_pct_min", 100)) < _SCARCE_MEMORY_PCT:
         yield Suspect("Memory", f"available memory fell to {number(free)}% of RAM")
-    if (waiting := means.get("iowait_pct_mean", 0) * cores) >= _IOWAIT_PCT_OF_A_CORE:
+    waiting = means.get("iowait_pct_mean", 0) * cores
+    if waiting >= _IOWAIT_PCT_OF_A_CORE and not _is_disk_too_slow(means):
         yield Suspect("Disk", f"waiting for the disk took {number(waiting)}% of a core")
     load, softirq = means.get("sys_cpu_pct_mean", 0), means.get("busiest_core_softirq_pct_mean", 0)
     if softirq >= _SOFTIRQ_PCT:

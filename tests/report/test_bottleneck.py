@@ -15,6 +15,7 @@ IDLE = {"sys_cpu_pct_mean": 30, "pid_cpu_pct_mean": 20, "sent": 1000, "loss_pct"
         ({}, "None seen", "20.0%"),
         ({"busiest_core_softirq_pct_mean": 97, "nic_drops": 300}, "One core in softirq", "97.0%"),
         ({"iowait_pct_mean": 20}, "Disk", "80.0%"),
+        ({"disk_loss_pct": 60, "disk_mb_per_s": 12, "written_mb_per_s": 30, "kernel_drops": 9}, "Disk", "12.0 MB/s"),
         ({"mem_available_pct_min": 2}, "Memory", "2.00%"),
         ({"throttled": 0.5, "temp_c_max": 84}, "Heat", "84.0"),
         ({"throttled": 1, "undervoltage": 1}, "Power supply", "100%"),
@@ -44,5 +45,5 @@ def test_every_knob_relieves_a_bottleneck_that_can_be_named():
 def test_the_report_names_the_knobs_that_were_not_tried(tmp_path):
     record = Record.read(simulate(tmp_path / "run", helped_by_buffer))
     (points,) = evidence.bottlenecks(record, evidence.sides(record))
-    # The experiment varies the buffer, and `immediate` is off already.
-    assert "of a core. Knobs not yet tried that may relieve it: snaplen, cpus." in str(points)
+    # The experiment varies the buffer, `immediate` is off already, and `snaplen` sees less.
+    assert "of a core. Knobs not yet tried that may relieve it: cpus." in str(points)
