@@ -20,7 +20,7 @@ options:
   force: {type: bool, description: "Apply them all the same."}
   task: {type: dict, description: "Only act on a reading of this entry of the returned C(tasks)."}
   current: {type: raw, description: "That reading."}
-  then: {type: str, description: "C(save), C(compare) or C(forget)."}
+  failure: {type: str, description: "Why its tasks failed, if they did."}
 extends_documentation_fragment: factorbench.bench.step
 """
 
@@ -39,7 +39,9 @@ class ActionModule(Step):
             self.shell, definition, self.owner, self.is_local, self.lines, controls, self.check_mode, secret
         )
         if "task" in given:
-            sensor.note_task(given["task"], given["current"], given["then"])
+            if given.get("failure"):
+                raise FactorbenchError(f"{self.host}: the tasks of {given['task']['apply']} failed: {given['failure']}")
+            sensor.note_task(given["task"], given["current"], given["task"]["then"])
             return {}
         if given.get("undo") and given.get("persist"):
             raise FactorbenchError("apply_persist and apply_undo exclude each other. Give one.")
@@ -52,4 +54,6 @@ class ActionModule(Step):
             )
         persist = bool(given.get("persist"))
         result = sensor.undo() if given.get("undo") else sensor.apply(given.get("workload"), persist=persist)
-        return result | {"ansible_facts": restoring.user_variables(definition) if result["tasks"] else {}}
+        steps = ["forget"] if given.get("undo") else ["save", "compare"]
+        tasks = [task | {"host": self.host, "then": step} for task in result["tasks"] for step in steps]
+        return result | {"tasks": tasks, "ansible_facts": restoring.user_variables(definition) if tasks else {}}

@@ -22,4 +22,6 @@ class ActionModule(Step):
         if self.arguments.get("wiring"):
             return {"devices": restoring.devices(definition), "ansible_facts": restoring.user_variables(definition)}
         host = restoring.Maintenance(self.shell, definition, self.owner, self.is_local, self.lines)
-        return host.restore(self.arguments["device"], self.arguments.get("undone"), force=self.arguments["force"])
+        result = host.restore(self.arguments["device"], self.arguments.get("undone"), force=self.arguments["force"])
+        tasks = [task | {"host": self.delegate_to or self.host, "then": "forget"} for task in result["tasks"]]
+        return result | {"tasks": tasks}

@@ -15,13 +15,15 @@
   register: __apply_result
 
 - name: Run the user's own tasks
-  ansible.builtin.include_tasks: user_setting.yml
+  ansible.builtin.include_role:
+    name: factorbench.bench.benchmark
+    tasks_from: user_setting
   vars:
-    level: "{{ __apply_setting.level }}"  # noqa: var-naming[no-role-prefix]
+    __benchmark_reading: "{{ role_path }}/../apply/tasks/reading.yml"
   loop: "{{ __apply_result.tasks }}"
   loop_control:
-    loop_var: __apply_setting
-    label: "{{ __apply_setting.apply }}"
+    loop_var: __benchmark_setting
+    label: "{{ __benchmark_setting.apply }}"
 
 - name: Check that everything is back
   ansible.builtin.fail:

@@ -1,14 +1,7 @@
 ---
-- name: reading | Forget the last one
-  ansible.builtin.set_fact:
-    current: null  # noqa: var-naming[no-role-prefix]
-
-- name: reading | Run the user's tasks
-  ansible.builtin.include_tasks: "{{ __apply_setting.read }}"
-
-- name: reading | Act on it
+- name: reading | Save it as the original, or check it against the level
   factorbench.bench.apply:
-    task: "{{ __apply_setting }}"
+    task: "{{ __benchmark_setting }}"
     current: "{{ current }}"
-    then: "{{ __apply_then }}"
+    failure: "{{ __benchmark_failure }}"
   become: true

@@ -10,10 +10,14 @@
       register: __restore_record
 
     - name: device | Put back what the user's tasks changed
-      ansible.builtin.include_tasks: user_setting.yml
+      ansible.builtin.include_role:
+        name: factorbench.bench.benchmark
+        tasks_from: user_setting
+      vars:
+        __benchmark_reading: "{{ role_path }}/../restore/tasks/reading.yml"
       loop: "{{ __restore_record.tasks }}"
       loop_control:
-        loop_var: __restore_setting
+        loop_var: __benchmark_setting
 
     - name: device | Strike those from the record
       factorbench.bench.restore:
