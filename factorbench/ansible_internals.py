@@ -17,6 +17,7 @@ from ansible.template import Templar
 from ansible.utils.vars import load_extra_vars as _load_extra_vars
 
 _SUDO_PROMPT_S = 30
+_POLL_S = 0.005
 
 
 def load_extra_vars(loader: DataLoader) -> dict[str, Any]:
@@ -42,6 +43,11 @@ def is_vault_file(path: Path) -> bool:
 
 def allow_unmatched_host_patterns() -> None:
     constants.HOST_PATTERN_MISMATCH = "ignore"
+
+
+def poll_less_often() -> None:
+    """The free strategy looks at every host each millisecond, which loads a control host that is also a sensor."""
+    constants.DEFAULT_INTERNAL_POLL_INTERVAL = max(constants.DEFAULT_INTERNAL_POLL_INTERVAL, _POLL_S)
 
 
 class Action(ActionBase):  # type: ignore[misc]

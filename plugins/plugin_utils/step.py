@@ -12,7 +12,7 @@ from ansible import constants
 from ansible.utils.display import Display
 from ansible_collections.factorbench.bench.plugins.plugin_utils.connection import Connection
 
-from factorbench.ansible_internals import Action
+from factorbench.ansible_internals import Action, poll_less_often
 from factorbench.device.agent import source
 from factorbench.device.owner import die_with_parent, owner_name
 from factorbench.errors import FactorbenchError, file_trouble
@@ -36,6 +36,7 @@ source(with_kinds=False)
 WORKLOADS.survey()
 TRAFFIC.survey()
 stopping.catch_signals()
+poll_less_often()
 
 
 class Step(Action):
