@@ -7,6 +7,7 @@ from textwrap import fill
 from scipy.optimize import brentq
 from scipy.stats import nct, t
 
+from factorbench.analysis.design import duration
 from factorbench.analysis.design.budget import Budget, allocate
 from factorbench.analysis.design.designs import Design, code_of
 from factorbench.analysis.optimiser.confirmation import LOOKS, last_share
@@ -19,7 +20,7 @@ _WIDTH = 100
 
 
 def describe(
-    study: Study, seconds_per_trial: float, seconds_per_setup: float, noise: float | None, soak_s: float = 0
+    study: Study, seconds_per_trial: float, seconds_per_setup: float, noise: float | None, closing_s: float = 0
 ) -> str:
     """`noise` is the standard deviation per set-up, in response units."""
     budget = allocate(study)
@@ -27,7 +28,7 @@ def describe(
         _design(study, budget.design),
         _aliases(budget.design),
         _treatments(budget.design),
-        _trials(study, budget, seconds_per_trial, seconds_per_setup, soak_s),
+        _trials(study, budget, seconds_per_trial, seconds_per_setup, closing_s),
         () if noise is None else _detectable(study, budget, noise),
     )
     return "\n\n".join(filter(None, ("\n".join(lines) for lines in sections)))
@@ -76,7 +77,7 @@ def _treatments(design: Design) -> Iterator[str]:
 
 
 def _trials(
-    study: Study, budget: Budget, seconds_per_trial: float, seconds_per_setup: float, soak_s: float
+    study: Study, budget: Budget, seconds_per_trial: float, seconds_per_setup: float, closing_s: float
 ) -> Iterator[str]:
     repeats = f" x {study.repeats} repeats" if study.repeats > 1 else ""
     conditions = f" x {budget.conditions} conditions" if budget.conditions > 1 else ""
@@ -93,9 +94,9 @@ def _trials(
         yield f"{'':<25}({more}a clear gain stops at {min(budget.pairs, *LOOKS)})"
     cap = "and any retries" if study.max_trials is None else f"of max_trials {study.max_trials:,}, which counts retries"
     yield f"  {'in all':<14}{budget.trials:>7,}  {cap}"
-    seconds = budget.trials * (seconds_per_trial + seconds_per_setup / study.repeats) + soak_s * budget.conditions
-    minutes = f" ({counted(max(round(seconds / 60), 1), 'minute')})" if seconds < 3600 else ""
-    yield f"Estimated time: {seconds / 3600:.{2 if minutes else 1}f} hours{minutes}{', with the soak' * bool(soak_s)}"
+    seconds = duration.seconds(budget, seconds_per_trial, seconds_per_setup, closing_s)
+    closing = ", with what follows the confirmation" if closing_s else ""
+    yield f"Estimated time: {duration.in_words(seconds)}{closing}"
 
 
 def _detectable(study: Study, budget: Budget, noise: float) -> Iterator[str]:

@@ -13,16 +13,10 @@ from factorbench.commands.invocation import Invocation, inventory_options, resul
 from factorbench.errors import FactorbenchError
 from factorbench.experiment import json_schema, reference
 from factorbench.experiment.parsing import study_of
-from factorbench.experiment.schema import Experiment
+from factorbench.results.durations import Durations, Overheads
 
 if TYPE_CHECKING:
     from factorbench.experiment.loading import Definition
-
-# Rough figures, for an estimate that --seconds-per-trial overrules.
-_OVERHEAD_S = 3
-_SETUP_S = 1
-_REBOOT_S = 60
-_UNKNOWN_LENGTH_S = 10
 
 
 def _positive(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
@@ -91,16 +85,21 @@ def _outlook(definition: "Definition", wired: bool, noise: float | None, seconds
     left_out = [factor.name for factor in experiment.factors if wired and factor.hosts in loaded.absent]
     if left_out and len(left_out) == len(experiment.factors):
         raise FactorbenchError(f"{definition.host}: 'hosts' gives it no factor. Leave it out with -l.")
-    changes_need_reboot = any(change.reboot for change in experiment.changes)
-    setup_s = _SETUP_S + _REBOOT_S * ((experiment.reset == "reboot") + changes_need_reboot)
-    trial_s = seconds or _trial_seconds(experiment)
-    yield describe(study_of(experiment, [*left_out, *loaded.left_out]), trial_s, setup_s, noise, experiment.soak or 0)
-    yield f"\nThe time assumes {setup_s} s a set-up and {trial_s:.4g} s a trial, which --seconds-per-trial sets."
+    overheads = Overheads.of_newest_run(definition.results_dir, definition.host, experiment)
+    expected = Durations.expected(experiment, overheads)
+    trial_s, study = seconds or expected.trial_s, study_of(experiment, [*left_out, *loaded.left_out])
+    yield describe(study, trial_s, expected.setup_s, noise, expected.closing_s)
+    assumed = f"{expected.setup_s:.4g} s a set-up and {trial_s:.4g} s a trial"
+    yield f"\nThe time assumes {assumed}, which --seconds-per-trial sets."
+    if overheads.measured_in:
+        yield f"That rests on the trials in {overheads.measured_in}."
+    elif experiment.workload.most_rules:
+        yield "The time to load the rules is not included, since no run on this sensor has measured it yet."
     if experiment.rate_search and not experiment.response_is_searched:
         yield f"Then two rate searches, of up to {experiment.rate_search.max_trials} trials each."
     if experiment.searches_rules:
         trials = experiment.search_options.max_trials
-        yield f"Then two rule searches, of up to {trials} trials each. The time to load the rules is not included."
+        yield f"Then two rule searches, of up to {trials} trials each."
     yield from (f"'{name}' is left out: {why}." for name, why in loaded.left_out.items())
     if unread := [
         f.name for f in experiment.factors if f.lacks_baseline and f.name not in (*left_out, *loaded.left_out)
@@ -111,11 +110,3 @@ def _outlook(definition: "Definition", wired: bool, noise: float | None, seconds
     for name, value in UNMEASURED.items():
         if name in definition.template_words():
             yield f"{name} is measured when the run starts. Here {value:,} stands in."
-
-
-def _trial_seconds(experiment: Experiment) -> float:
-    if experiment.each_trial_is_a_search:
-        search = experiment.search_options
-        return search.max_trials * (search.trial_s(experiment.traffic_variants()[0]) + _OVERHEAD_S)
-    lengths = [traffic.length_s() for traffic in experiment.traffic_variants()]
-    return sum(length or _UNKNOWN_LENGTH_S for length in lengths) / len(lengths) + _OVERHEAD_S

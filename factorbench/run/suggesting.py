@@ -6,19 +6,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from factorbench.analysis.study import as_text
+from factorbench.analysis.study import Level, as_text
 from factorbench.device import leases
-from factorbench.device.agent import Lost, Shell, ask, upload
+from factorbench.device.agent import Lost, Request, Shell, ask, ask_each, upload
 from factorbench.errors import FactorbenchError
 from factorbench.experiment import knobs
 from factorbench.experiment.baselines import with_baselines
 from factorbench.experiment.factors import Factor
-from factorbench.fields import suggestion
+from factorbench.fields import as_switch, suggestion
 from factorbench.jobs import TrialFailed
 from factorbench.results.store import read_json, write_text
 from factorbench.run.preflight.claiming import leave_out_lacking
 from factorbench.run.preflight.inspecting import read_baselines
 from factorbench.run.preflight.programs import CHECKS_S
+from factorbench.run.preflight.services import running_in
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 from factorbench.workloads import WORKLOADS
@@ -32,6 +33,33 @@ def check(hosts: Sequence[str], workload: str, output: Path) -> None:
     if workload not in WORKLOADS:
         raise FactorbenchError(f"workload: unknown type '{workload}'. {suggestion(workload, WORKLOADS)}")
     _check_output(output)
+
+
+def running_unit(host: str, shell: Shell) -> str:
+    """Of the Suricata that the sensor runs. Empty if it runs none, or none that systemd has started."""
+    try:
+        reply = ask_each(shell, [Request().add("report_suricatas")], as_root=True, seconds=CHECKS_S)[0].checked()
+    except (Lost, TrialFailed) as error:
+        raise FactorbenchError(f"{host} cannot be reached: {error.args[-1]}") from None
+    units = sorted({running.unit for running in running_in(reply) if running.unit})
+    if len(units) > 1:
+        choice = f"""-e '{{"workload": {{"type": "suricata", "service": "{units[0]}"}}}}'"""
+        raise FactorbenchError(f"{host} runs Suricata as {' and '.join(units)}. Name one of them, as in {choice}")
+    return units[0] if units else ""
+
+
+def may_stop(unit: str, flag: Level | None, answer: str) -> bool:
+    if flag is not None:
+        try:
+            return as_switch(flag)
+        except ValueError as error:
+            raise FactorbenchError(f"suggest_stop_service: {error}") from None
+    if answer.strip().lower() not in ("y", "yes"):
+        raise FactorbenchError(
+            f"{unit} was left running, and nothing was measured. --stop-service (suggest_stop_service=true) stops it "
+            "for the survey. With --keep-service, made-up rules are measured beside it, on another port."
+        )
+    return True
 
 
 def _check_output(output: Path) -> None:

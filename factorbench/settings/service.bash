@@ -25,7 +25,10 @@ report_suricatas() {
         read -r name 2>/dev/null <"$file" || continue
         pid=${file//[^0-9]/}
         [[ $name == Suricata-Main && /proc/$pid/ns/net -ef /proc/self/ns/net ]] || continue
+        # One that was started by hand lies in the unit of cron or sshd, and is not that unit's main process.
         unit=$(sed -n 's|.*/\([^/]*\.service\)$|\1|p' "/proc/$pid/cgroup" | head -n 1)
+        : "${unit:=suricata.service}"
+        [[ $(bounded 30 systemctl show --property=MainPID -- "$unit" 2>/dev/null) == "MainPID=$pid" ]] || unit=''
         reads=no
         [[ $sockets ]] && readlink "/proc/$pid/fd"/* | grep -qxF -- "$sockets" && reads=yes
         put "suricata.$pid" "$reads $unit"

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
 from urllib.parse import quote
@@ -15,9 +15,11 @@ from ansible.template import Templar, trust_as_template
 
 from factorbench.analysis.metric_kinds import Kind, kind_of
 from factorbench.analysis.retest import Retest
+from factorbench.analysis.study import Levels
 from factorbench.analysis.verdict import Verdict
 from factorbench.ansible_internals import is_sealed
 from factorbench.errors import FactorbenchError
+from factorbench.experiment.factors import Factor
 from factorbench.experiment.loading import Loaded
 from factorbench.experiment.parsing import parse, study_of
 from factorbench.experiment.public import COMMANDS
@@ -43,8 +45,20 @@ _OF_THE_SEARCH = {
     "soak",
     "reset",
 }
-_OF_A_FACTOR = {"low", "high", "levels", "min", "max", "condition", "knob", "hosts", "reboot"}
+_OF_A_FACTOR = {"low", "high", "levels", "min", "max", "step", "found", "condition", "knob", "hosts", "reboot"}
 """With `reset`, `reboot` and `power_cycle` gone, a sensor in production is never rebooted."""
+
+
+def _as_control(levels: Levels, factor: Factor, entry: dict[str, Any]) -> dict[str, Any] | None:
+    """None for a factor that the sensor lacked, or whose options all stay as the workload has them by itself."""
+    if factor.name not in levels:
+        return None
+    if factor.is_as_found(levels[factor.name]):
+        if factor.all_targets and all(target.option for target in factor.all_targets):
+            return None
+        if "targets" in entry:
+            entry = entry | {"targets": [target for target in entry["targets"] if not target.get("option")]}
+    return entry | {"value": levels[factor.name]}
 
 
 class Verified(StoredRun):
@@ -134,7 +148,7 @@ class Verified(StoredRun):
         stored = self._with_templates(stored, (), self.secrecy())
         entries = [
             *(c for i, c in enumerate(stored.get("controls", ())) if str(i) not in self.record.left_out_controls),
-            *(f | {"value": levels[f["name"]]} for f in stored.get("factors", ()) if f["name"] in levels),
+            *filter(None, map(partial(_as_control, levels), original.factors, stored.get("factors", ()))),
         ]
         named = original.named(levels) | {entry["name"]: entry["value"] for entry in entries if entry.get("name")}
         for target in (target for entry in entries for target in (entry, *entry.get("targets", ()))):

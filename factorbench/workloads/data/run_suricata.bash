@@ -4,9 +4,12 @@
 #   run_suricata.bash COUNT PAD RULE_FILE_OR_FOLDER... -- SURICATA_ARGUMENT...
 #
 # It loads the first COUNT rules (0 for all). Where there are fewer, it makes up the rest if PAD is 1, and else fails.
-# Since logs can be too large to bring back, it leaves three summaries of what Suricata had done by SIGTERM, or by the
-# end of a capture file: stop.json, alerts.txt with the alerts by signature, and said.txt.
+# Since logs can be too large to bring back, it leaves summaries of what Suricata had done by SIGTERM, or by the end of
+# a capture file: stop.json, counters.json, alerts.txt with the alerts by signature, and said.txt. At SIGUSR1 it writes
+# them, makes $FACTORBENCH_JOB/counted, and lets Suricata run on. The next summaries then hold only the later alerts,
+# and counters.json has the earlier counters on its first line.
 #
+#   PORT               the interface, which SIGUSR1 needs
 #   SURICATA           the program, where it is not the one on the PATH
 #   RULE_DATA          a folder with the rules' data files, which is copied here since Suricata may write to them
 #   RULE_SEED          shuffles the rules first; with KEEP_FIRST_FILE=1, those of the first file stay ahead
@@ -114,7 +117,7 @@ pick_lines() {
 }
 
 count_alerts() {
-    head -c "$alert_bytes" factorbench-alerts.log | awk -F ' \\[\\*\\*\\] ' '
+    head -c "$alert_bytes" factorbench-alerts.log | tail -c "+$((counted_alert_bytes + 1))" | awk -F ' \\[\\*\\*\\] ' '
         match($2, /^\[[0-9]+:[0-9]+:/) {
             sid = substr($2, 2, RLENGTH - 2)
             sub(/^1:/, "", sid)
@@ -125,8 +128,11 @@ count_alerts() {
 }
 
 alert_bytes='' capture_threads=0 worker_threads=0 peak_kib=0 load_cs=0
-stop() {
+counted_alert_bytes=0 counted='' counters='' interrupted=''
+
+end_trial() {
     local thread name
+    interrupted=1 capture_threads=0 worker_threads=0
     for thread in "/proc/$suricata/task"/*; do
         read -r name <"$thread/comm"
         [[ $name != RX#* ]] || ((++capture_threads))
@@ -134,7 +140,50 @@ stop() {
     done
     look || :
     alert_bytes=$(wc -c <factorbench-alerts.log)
+}
+
+stop() {
+    end_trial
     kill -TERM "$suricata"
+}
+
+# Sets `counters` to the last whole line of Suricata's statistics.
+read_counters() { counters=$(tail -n 2 factorbench-stats.json | grep '}$' | tail -n 1) || :; }
+
+port_packets() { echo $(($(<"/sys/class/net/$PORT/statistics/rx_packets") + $(<"/sys/class/net/$PORT/statistics/tx_packets"))); }
+
+# Suricata's threads hand in their counters every third second, and it logs them every second. They are final once
+# they cover every packet that has passed the port, or else after that long.
+await_counters() {
+    local now deadline pattern='"kernel_packets":([0-9]+)' passed=$(($(port_packets) - port_before))
+    clock
+    deadline=$((now + 430))
+    while read_counters && clock && ((now < deadline)); do
+        [[ $counters =~ $pattern ]] && ((BASH_REMATCH[1] >= passed)) && break
+        sleep 0.2
+    done
+    [[ ! $counters =~ $pattern ]] || port_before=$((port_before + passed - BASH_REMATCH[1]))
+}
+
+summarise() {
+    printf '%s\n' ${counted:+"$counted"} "$counters" >counters.json
+    count_alerts >alerts.txt
+    pick_lines >said.txt
+    printf '{"alerts": %d, "capture_threads": %d, "worker_threads": %d, "peak_kib": %d, "load_cs": %d}\n' \
+        "$(awk '{ total += $1 } END { printf("%.0f", total) }' alerts.txt)" \
+        "$capture_threads" "$worker_threads" "$peak_kib" "$load_cs" >stop.json
+}
+
+count_and_run_on() {
+    end_trial
+    if is_over_limit; then
+        kill -TERM "$suricata"
+        return
+    fi
+    await_counters
+    summarise
+    counted=$counters counted_alert_bytes=$alert_bytes
+    : >"$FACTORBENCH_JOB/counted"
 }
 
 count=$1 pad=$2 files=()
@@ -168,16 +217,18 @@ kills_before=$(oom_kills)
 suricata=$!
 [[ ! -e shipper.conf ]] || echo "$suricata" | tee suricata.pid >"$FACTORBENCH_JOB/reader"
 trap stop TERM
+trap count_and_run_on USR1
 # bash would report a kill by quoting this script.
 {
     watch_loading
-    status=0
-    wait "$suricata" || status=$?
+    port_before=${PORT:+$(port_packets)}
+    interrupted=1
+    # A trap cuts the wait short.
+    while [[ $interrupted ]]; do
+        interrupted='' status=0
+        wait "$suricata" || status=$?
+    done
 } 2>/dev/null
-if ((status == 128 + 15)); then # The trap cut the wait short.
-    status=0
-    wait "$suricata" || status=$?
-fi
 if is_over_limit; then
     echo "Suricata ran out of memory: it took $((peak_kib / 1024)) MiB, and may have $((limit_kib / 1024))" >&2
     exit $((status ? status : 1))
@@ -189,8 +240,5 @@ fi
 ((status == 0)) || exit "$status"
 
 : "${alert_bytes:=$(wc -c <factorbench-alerts.log)}"
-count_alerts >alerts.txt
-pick_lines >said.txt
-printf '{"alerts": %d, "capture_threads": %d, "worker_threads": %d, "peak_kib": %d, "load_cs": %d}\n' \
-    "$(awk '{ total += $1 } END { printf("%.0f", total) }' alerts.txt)" \
-    "$capture_threads" "$worker_threads" "$peak_kib" "$load_cs" >stop.json
+read_counters
+summarise

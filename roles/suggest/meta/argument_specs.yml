@@ -11,6 +11,9 @@ argument_specs:
       suggest_output:
         type: str
         description: The file to write. By default WORKLOAD-HOST.yml in the current folder.
+      suggest_stop_service:
+        type: raw
+        description: true to stop and measure the sensor's Suricata service, false to leave it running. By default it asks.
       results_dir:
         type: str
         description: Where the survey's run is written. By default results/ beside the inventory.
