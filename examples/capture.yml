@@ -14,7 +14,8 @@ inherit: null
 workload: {type: tcpdump}
 traffic:
   type: "{{ 'pktgen' if netmap | default(false) | bool else 'tcpreplay' }}"
-  pps: "{{ 'inherited' if inherit else [100000 if is_virtual else 160000, line_pps_limit | int] | min }}"
+  pps: "{{ 'inherited' if inherit else none if is_virtual else [160000, line_pps_limit | int] | min }}"
+  overload: "{{ 1.5 if is_virtual and not inherit else none }}"  # What a lab holds depends on its machine.
   seconds: "{{ 30 if full | bool else 0.5 if is_virtual else 10 }}"
   size: [64, 1500]
   sources: 4000

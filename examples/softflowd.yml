@@ -18,7 +18,7 @@ workload:
       END { printf "{\"processed\": %s, \"kernel_drops\": %s}\n", processed, dropped }'
 traffic:
   type: tcpreplay
-  pps: "{{ [50000 if is_virtual else 200000, line_pps_limit | int] | min }}"
+  overload: 1.5
   seconds: "{{ 2 if is_virtual else 10 }}"
   sources: 16000  # Twice the flows that softflowd tracks by default.
 response: {metric: sustained_loss_pct, goal: minimize}

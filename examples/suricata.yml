@@ -8,6 +8,7 @@
 #   -e rules=FILE        your rules, in place of 2,000 made-up ones; -e threshold=FILE suppresses the noisy
 full: false
 is_virtual: "{{ 'virtual' in group_names }}"
+finds_load: "{{ is_virtual and not inherit }}"  # What a lab holds depends on its machine.
 pcap: null
 rules: null
 threshold: null
@@ -26,8 +27,9 @@ traffic:
   netmap: "{{ netmap | default(false) | bool }}"
   pcap: "{{ pcap }}"
   alert_every: 100
-  pps: "{{ 'inherited' if inherit else [20000 if is_virtual else 160000, line_pps_limit | int] | min }}"
-  seconds: "{{ none if pcap else 90 if full | bool else 1 if is_virtual else 10 }}"
+  pps: "{{ 'inherited' if inherit else none if finds_load else [160000, line_pps_limit | int] | min }}"
+  overload: "{{ 1.5 if finds_load else none }}"
+  seconds: "{{ none if pcap and not finds_load else 90 if full | bool else 1 if is_virtual else 10 }}"
 # The study judged by kernel_drops, which misses packets that are still in a ring when Suricata stops.
 response: {metric: sustained_loss_pct, goal: minimize}
 

@@ -1,10 +1,15 @@
 """The inventory variables that say how a sensor is connected."""
 
+import hashlib
+from typing import Self
+
 from pydantic import Field, field_validator
 
 from factorbench.fields import Positive, Section
 
 CONTROL_HOST = "localhost"
+GIGABIT_PPS = 1_488_095
+"""Of the smallest frames."""
 _INTERFACE = r"^([^\s/:]{1,15}|([0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2})$"
 
 
@@ -15,6 +20,8 @@ class Wiring(Section):
     """The inventory host that sends. By default the control host."""
     send_interface: str | None = Field(None, pattern=_INTERFACE)
     """The generator's port towards this sensor. Sensors that share one take turns."""
+    replay_on_board: bool = False
+    """No generator and no cable: the sensor replays to itself through a veth pair, and leaves its real ports alone."""
     line_pps_limit: Positive | None = None
     """The most packets per second that the link carries. A rate search goes no higher."""
     data_dir: str | None = Field(None, pattern=r"^/")
@@ -34,3 +41,13 @@ class Wiring(Section):
     @classmethod
     def _one_or_many(cls, names: object) -> object:
         return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
+
+    def through_veth(self, host: str) -> Self:
+        """The wiring of a replay on the board."""
+        # Several inventory hosts can be one machine.
+        pair = f"fbveth{hashlib.sha256(host.encode()).hexdigest()[:5]}"
+        ports = {"capture_interface": f"{pair}-in", "generator": host, "send_interface": f"{pair}-out"}
+        unused: dict[str, object] = {"router": None, "router_interface": None}
+        # An allowed interface is not quieted, and the pair is silent from the start.
+        unused |= {"allow_interfaces": (f"{pair}-in",)}
+        return self.model_copy(update=ports | unused | {"line_pps_limit": self.line_pps_limit or GIGABIT_PPS})

@@ -23,11 +23,24 @@ def sentences(record: Record, verdict: Verdict) -> Iterator[str]:
     if refused := means.get("rules_failed"):
         total = refused + means.get("rules_loaded", 0)
         yield f"{refused:,.0f} of the {total:,.0f} rules were refused, and so cost nothing. The warnings name them."
+    if record.facts.get("replay_on_board"):
+        yield unmeasured_on_board(record.facts.get("generator_cpu", ""))
     if not record.experiment:
         return
     workload, traffic = record.experiment.workload_at(verdict.best), record.experiment.traffic
     if stand_ins := (*workload.stand_ins, *(traffic.stand_ins if workload.READS_PAYLOADS else ())):
         yield f"This was not measured on your own set-up: factorbench used {', and '.join(stand_ins)}."
+
+
+def unmeasured_on_board(generator_cpu: str) -> str:
+    if generator_cpu:
+        share = f"CPU {generator_cpu} was kept for the generator, and did the kernel's receiving too"
+    else:
+        share = "no core could be spared, so the generator took CPU time from the workload"
+    return (
+        "The board replayed to itself, so its network card, the driver and their interrupts were not measured. "
+        f"The rates are a guide only: {share}."
+    )
 
 
 def _listed(missed: tuple[str, ...] | list[str]) -> str:

@@ -1,6 +1,5 @@
 """The experiment that `factorbench suggest` writes, from its survey and the knobs that the sensor has."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,6 +10,7 @@ import yaml
 from factorbench.analysis.bit_rate import both_ways, frame_bytes
 from factorbench.analysis.design.budget import allocate
 from factorbench.analysis.optimiser.narration import counted
+from factorbench.analysis.overload import load_pps
 from factorbench.analysis.study import as_text
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Factor
@@ -21,10 +21,6 @@ from factorbench.results.record import Record, frame_of
 from factorbench.results.store import HostFolder, read_json
 from factorbench.text import paragraph
 
-_OVERLOAD = 1.5
-"""Of the lowest rate that was not held: enough for a gain to show, and near enough for tuning to win it back."""
-_GENERATOR_SHARE = 0.9
-"""Of the most that it sent. At its very limit it would miss the rate, and fail trials."""
 _MOST_FACTORS = 8
 _ON_A_BOARD = {"seconds": 10, "max_trials": 120, "soak": 1800}
 _IN_THE_LAB = {"seconds": 2, "max_trials": 48, "soak": 10}
@@ -54,9 +50,7 @@ class Survey:
 
     @property
     def load_pps(self) -> int:
-        sendable = _GENERATOR_SHARE * self.probes["offered_pps"].max()
-        load = max(self.lost_pps, min(_OVERLOAD * self.lost_pps, sendable)) if self.lost_pps else sendable
-        return math.ceil(float(f"{load:.3g}"))
+        return load_pps(self.lost_pps, self.probes["offered_pps"].max())
 
     @property
     def _evidence(self) -> list[bottleneck.Suspect]:

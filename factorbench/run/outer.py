@@ -12,8 +12,9 @@ from factorbench.analysis.verdict import Verdict
 from factorbench.experiment.parsing import study_of
 from factorbench.experiment.schema import Experiment
 from factorbench.report.host import write_host
+from factorbench.report.seeing import unmeasured_on_board
 from factorbench.results.store import write_json
-from factorbench.run.inner import rule_searches, searches, soak
+from factorbench.run.inner import overload, rule_searches, searches, soak
 from factorbench.run.inner.recording import PlannedTrials
 from factorbench.run.preflight.wiring import WiringCheck
 from factorbench.run.state import Purpose, SensorRun, Status
@@ -25,6 +26,9 @@ _FEWEST_SLOTS, _MOST_SLOTS = 64, 1024
 
 def fill_queue(run: SensorRun, boards: int = 1) -> None:
     """Queue the set-ups of the next pass, for that many boards. None are left once the verdict is written."""
+    if not overload.settle(run):
+        run.progress.queue = [overload.LoadSearch(_unplanned(run.sensor.baseline))]
+        return
     sensor, progress = run.sensor, run.progress
     trials = sensor.folder.trials(sensor.experiment)
     progress.trials = len(trials)
@@ -114,6 +118,10 @@ def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial]) -> list
     if unfinished:
         return [search(_unplanned(levels), label) for label, levels in unfinished.items()]
     document = verdict.to_json() | {"virtual": sensor.host.virtual, "rates": [], search.KEY: answers, "sustained": None}
+    if sensor.replays_on_board:
+        document["unmeasured"] = unmeasured = unmeasured_on_board(sensor.host.generator_cpu)
+        if verdict.sweep:
+            run.journal.note(unmeasured)
     if not sensor.experiment.soak or verdict.score is None:
         write_json(sensor.folder.verdict_file, document)
     elif not sensor.folder.verdict_file.exists():

@@ -34,6 +34,11 @@ class Host:
     login_user: str = ""
     """Set only where the agent is root and the login user is not."""
     counts_cycles: bool = False
+    real_port: str = ""
+    """In a replay on the board, the name of the port that the veth stands in for."""
+    generator_cpu: str = ""
+    """In a replay on the board, the CPU that is kept for the generator, if one can be spared."""
+    other_cpus: str = ""
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,14 @@ class Sensor:
     @property
     def folder_name(self) -> str:
         return self.wiring.pool or self.name
+
+    @property
+    def replays_on_board(self) -> bool:
+        return self.wiring.replay_on_board and self.experiment.has_traffic
+
+    def configured_port(self, interface: str) -> str:
+        """The port whose entry in the workload's configuration holds for the test interface."""
+        return self.host.real_port or interface
 
     @property
     def facts_file(self) -> Path:

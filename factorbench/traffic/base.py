@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from factorbench.fields import Positive, Real, Section
 from factorbench.jobs import PREPARE_ADVICE, Job, Output, Upload
@@ -54,6 +54,9 @@ class Traffic(Section):
     type: str
     pps: Positive | None = None
     """Packets per second, or `inherited` for the rate that the inherited experiment found."""
+    overload: Annotated[Real, Field(ge=1, le=100)] | None = None
+    """In place of `pps`: send so many times the rate that the baseline gets through, such as 1.5.
+    Up to five trials before round 1 find that rate on each sensor."""
     seconds: Annotated[Positive, Field(le=86_400)] | None = None
     """How long each trial's traffic lasts."""
     drop_pattern: Literal["random", "regular"] = "random"
@@ -71,6 +74,14 @@ class Traffic(Section):
     """The mark on its test packets. The dropper spares the others, so that a stalled flow can still be ended."""
     OLDEST: ClassVar[Mapping[str, str]] = {}
     """The oldest version that will do, such as "4.2", by program."""
+
+    @model_validator(mode="after")
+    def _overload_alone(self) -> Self:
+        if self.overload and (self.pps or getattr(self, "mbps", None)):
+            raise ValueError("overload finds the rate by itself. Remove it, or pps and mbps.")
+        if self.overload and not self.seconds:
+            raise ValueError("overload needs a length of time. Add seconds.")
+        return self
 
     @property
     def is_counted_by_port(self) -> bool:

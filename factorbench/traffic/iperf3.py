@@ -55,7 +55,7 @@ class Iperf3(Traffic):
             raise ValueError("give pps or mbps, not both.")
         if self.packets and self.seconds:
             raise ValueError("give packets or seconds, not both.")
-        if self.protocol == "tcp" and (self.pps or self.packets):
+        if self.protocol == "tcp" and (self.pps or self.overload or self.packets):
             raise ValueError("TCP has no set number of packets. Use mbps and seconds, or protocol: udp.")
         if self.protocol == "tcp" and (self.seconds or 0) % 1:
             raise ValueError(f"iperf3 times TCP in whole seconds, not {self.seconds:g}. Round it.")
@@ -68,7 +68,7 @@ class Iperf3(Traffic):
             if rate_is_searched:
                 return "TCP finds its own rate, so there is none to search. Use throughput_mbps, or protocol: udp."
             return None if self.seconds else "TCP needs a length of time. Add seconds."
-        if not (self.pps or self.mbps or rate_is_searched):
+        if not (self.pps or self.mbps or self.overload or rate_is_searched):
             return "UDP needs a rate. Add pps or mbps, or write protocol: tcp."
         if not (self.seconds or self.packets or rate_is_searched):
             return "UDP needs an end. Add seconds or packets."

@@ -31,7 +31,8 @@ class Pktgen(Frames):
     type: Literal["pktgen"] = "pktgen"
 
     def lacks(self, rate_is_searched: bool) -> str | None:
-        return None if rate_is_searched or (self.pps and self.seconds) else "pktgen needs both pps and seconds."
+        is_set = rate_is_searched or self.overload or (self.pps and self.seconds)
+        return None if is_set else "pktgen needs both pps and seconds."
 
     def programs(self) -> tuple[str, ...]:
         return ("pkt-gen",)

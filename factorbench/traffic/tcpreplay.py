@@ -72,7 +72,7 @@ class Tcpreplay(Frames):
         return self
 
     def lacks(self, rate_is_searched: bool) -> str | None:
-        if not (self.pps or self.mbps or self._has_sessions or rate_is_searched):
+        if not (self.pps or self.mbps or self.overload or self._has_sessions or rate_is_searched):
             return "generated packets need a rate. Add pps or mbps."
         if not (self.seconds or self._has_sessions or rate_is_searched):
             return "generated packets need a length of time. Add seconds."
@@ -122,14 +122,14 @@ class Tcpreplay(Frames):
         if not self.fresh_flows:
             return capture
         if capture is None:
-            if self.seconds:
+            if self.seconds and options.reads_payloads:
                 raise _not_renewable("lies on the generator. Copy it to the control host")
             return None
         if options.most_packets is not None and options.most_packets <= capture.packets:
             return capture
         if capture.bytes > _FRESH_BYTES:
             # A search's trials are too short to get through so much.
-            if options.most_packets is not None:
+            if options.most_packets is not None and options.reads_payloads:
                 raise _not_renewable(f"is larger than {_FRESH_BYTES // 2**30} GiB. Take a part of it with editcap")
             return capture
         from factorbench.packets import fresh_flows  # numpy is slow to import, and few experiments need it here.
@@ -143,6 +143,8 @@ class Tcpreplay(Frames):
     def cautions(self, port: Port, options: CaptureOptions) -> tuple[str, ...]:
         if self.generator_files() and options.reads_payloads:
             return ("The capture lies on the generator, so it is sent as it is: cut packets and offloads go unseen.",)
+        if self.fresh_flows and self.seconds and self.generator_files():
+            return ("The capture lies on the generator, so its looped passes repeat the same flows.",)
         return ()
 
     def uploads(self, options: CaptureOptions) -> tuple[Upload, ...]:

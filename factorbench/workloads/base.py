@@ -29,6 +29,8 @@ class Site:
     levels: Levels
     watch_every_s: float | None = None
     """How often the workload's `tally` is read, if at all."""
+    real_port: str = ""
+    """Where `interface` stands in for a port of the sensor's, the one whose configuration is to be used."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,6 +29,7 @@ class Command(Workload):
     """An extended regular expression. Sampling and traffic start when a line of its output matches."""
 
     CAPTURES = False
+    TRACKS_FLOWS = True  # It may, and new flows do no harm to one that does not.
 
     @field_validator("files", mode="before")
     @classmethod

@@ -350,7 +350,7 @@ class Suricata(Workload):
             env=variables,
             cwd=site.scratch,
             ready=_READY,
-            write={config: suricata_config.for_trial(self._config, site.interface, event_logs)},
+            write={config: suricata_config.for_trial(self._config, site.interface, event_logs, site.real_port)},
             read=tuple(f"{site.scratch}/{name}" for name in summaries),
         )
 
@@ -362,7 +362,7 @@ class Suricata(Workload):
 
     def offline_job(self, site: Site, capture_file: str, packets: int) -> Job:
         keys = dict(suricata_sight.WITHOUT_CHANCE)
-        if bpf := self._asked(site.interface).get("af-packet.0.bpf-filter"):
+        if bpf := self._asked(site.real_port or site.interface).get("af-packet.0.bpf-filter"):
             keys["bpf-filter"] = bpf
         events = {"factorbench-seen.json": ["alert", "files", "flow"]}
         job = self._job(site, ("-r", capture_file, "--runmode", "single"), keys, events)

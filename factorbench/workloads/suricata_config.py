@@ -177,8 +177,10 @@ def _checked(config: Any) -> dict[str, Any]:
     return config
 
 
-def for_trial(config: dict[str, Any], interface: str, event_logs: Mapping[str, Sequence[str]] | None = None) -> str:
-    """`event_logs` names further logs, each with its types of event.
+def for_trial(
+    config: dict[str, Any], interface: str, event_logs: Mapping[str, Sequence[str]] | None = None, real_port: str = ""
+) -> str:
+    """`event_logs` names further logs, each with its types of event. `real_port`'s entry is used in place of its own.
 
     The trial's own outputs come last, so that `--set outputs.N...` means what it does in the user's file.
     """
@@ -188,7 +190,8 @@ def for_trial(config: dict[str, Any], interface: str, event_logs: Mapping[str, S
     ]
     for name, types in (event_logs or {}).items():
         own_outputs.append({"eve-log": {"enabled": "yes", "filename": name, "types": list(types)}})
-    capture = {key: value for key, value in port_entry(config, interface).items() if key not in _FORWARDING}
+    entry = port_entry(config, real_port or interface) | {"interface": interface}
+    capture = {key: value for key, value in entry.items() if key not in _FORWARDING}
     logs = [{"console": {"enabled": "yes", "level": "info"}}, {"file": {"enabled": "yes", "filename": _OWN_LOG}}]
     trial = {key: value for key, value in confined(config).items() if key not in _DROPPED}
     trial |= {

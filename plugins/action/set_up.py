@@ -1,7 +1,7 @@
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import LoopStep, Result
 
 from factorbench.run import pool, turns
-from factorbench.run.inner import offline, recording
+from factorbench.run.inner import offline, overload, recording
 from factorbench.run.middle import reboots, setups, user_tasks
 from factorbench.run.state import SensorRun
 
@@ -29,6 +29,8 @@ class ActionModule(LoopStep):
         if run.sensor.turn.lasts_a_setup and not turns.take_port(self.records, run.sensor):
             return
         self._is_new = True
+        # Another board of its pool may have found the load, and a sensor that was taken again has forgotten it.
+        overload.settle(run)
         setups.begin(run)
         with recording.failing_the_trial(run, ends_setup=True):
             setups.set_up(run, self.shell)

@@ -94,7 +94,7 @@ use_interface() {
             [[ $interface == "$1" || -e $path/device ]] && interface=${path##*/}
         done
     fi
-    [[ $interface != */* && -e /sys/class/net/$interface/ifindex ]] ||
+    [[ $interface != */* && -e /sys/class/net/$interface/ifindex ]] || remake_veth "$interface" ||
         fail setting "there is no interface '$1'. The device has: $(cd /sys/class/net && echo *)"
     put interface "$interface"
 }

@@ -69,7 +69,7 @@ def test_a_capture_on_the_generator_cannot_get_fresh_flows(stock):
     traffic = Tcpreplay(pcap="/elsewhere/site.pcap", seconds=5)
     assert not traffic.suited_to(tracks_flows=False).uploads(stock)
     with pytest.raises(FactorbenchError, match=r"lies on the generator.*fresh_flows: false"):
-        traffic.suited_to(tracks_flows=True).uploads(stock)
+        traffic.suited_to(tracks_flows=True).uploads(replace(stock, reads_payloads=True))
 
 
 @pytest.mark.parametrize("stated_length", [1500, 96], ids=["snap length", "sliced"])

@@ -78,6 +78,8 @@ def send(run: SensorRun, attempt: Attempt, shell: Shell, *, has_own_session: boo
     assert sensor.generator
     port, options = sensor.generator.port, sensor.generator.options
     job = traffic.job(replace(port, variables=factor_variables(attempt.site.levels)), options)
+    if cpu := sensor.host.generator_cpu:
+        job = replace(job, argv=("taskset", "-c", cpu, *job.argv))
     deadline_s = sending_deadline_s(traffic.longest_s(options))
 
     own = [] if traffic.ADDRESSED else [Setting("up", "", "on")]

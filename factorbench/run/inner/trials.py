@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from factorbench.analysis.study import Levels
 from factorbench.device.agent import Request, Shell, ask
 from factorbench.experiment.secrets import hide
+from factorbench.fields import members
 from factorbench.jobs import Fault, TrialFailed
 from factorbench.run.inner.measuring import STOP_S, check_flood, check_server, measure
 from factorbench.run.inner.sending import sending_deadline_s
@@ -35,7 +36,9 @@ def site(sensor: Sensor, interface: str, workload: Workload, levels: Levels, eve
     lease = sensor.lease
     scratch = f"{workload.data_dir or sensor.wiring.data_dir or lease.folder}/factorbench-{secrets.token_hex(6)}"
     state, named = lease.folder.rpartition("/")[0], sensor.named(levels)
-    return Site(interface, state, f"{lease.files}/work", scratch, named, watch_every_s=every_s)
+    return Site(
+        interface, state, f"{lease.files}/work", scratch, named, watch_every_s=every_s, real_port=sensor.host.real_port
+    )
 
 
 def start(run: SensorRun, shell: Shell) -> None:
@@ -43,7 +46,7 @@ def start(run: SensorRun, shell: Shell) -> None:
     experiment = sensor.effective
     if (traffic := current.purpose.traffic(run, experiment.traffic_at(levels))) is None:
         return
-    workload = current.purpose.workload(run, experiment.workload_at(levels))
+    workload = _off_the_generators_cpu(sensor, current.purpose.workload(run, experiment.workload_at(levels)))
     place = site(sensor, current.interface, workload, levels, current.purpose.watch_every_s(sensor))
     attempt = current.attempt = Attempt(place, traffic, workload.pinned_job(place), workload.observer(place))
 
@@ -71,6 +74,13 @@ def start(run: SensorRun, shell: Shell) -> None:
         how = f"ended with status {output.status} before it was" if output.status >= 0 else "did not get"
         fault = {"workload": Fault.WORKLOAD, "sampler": Fault.SAMPLER}.get(name, Fault.GENERATOR)
         raise TrialFailed(fault, f"the {name} {how} ready: {output.last_words}")
+
+
+def _off_the_generators_cpu(sensor: Sensor, workload: Workload) -> Workload:
+    host = sensor.host
+    if not host.generator_cpu or (workload.cpus and int(host.generator_cpu) not in members(workload.cpus)):
+        return workload
+    return workload.model_copy(update={"cpus": host.other_cpus})
 
 
 def deadline_s(sensor: Sensor, workload: Workload, traffic: Traffic) -> float:

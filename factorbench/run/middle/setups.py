@@ -8,9 +8,12 @@ from factorbench.device.agent import Lost, Reply, Request, Shell, ask
 from factorbench.device.leases import RESTORE_S
 from factorbench.experiment.factors import Control, Factor, Setting
 from factorbench.fields import as_number
+from factorbench.results.store import read_json
 from factorbench.run.middle.reboots import call_through_reboot, needs_reboot, quiets_port, reboot
 from factorbench.run.state import Current, SensorRun
 from factorbench.settings.base import Parameter
+
+_MERGING = {"features.gro": "generic-receive-offload", "features.lro": "large-receive-offload"}
 
 
 def begin(run: SensorRun) -> None:
@@ -77,12 +80,31 @@ def _apply(run: SensorRun, shell: Shell, request: Request) -> Reply:
         # Test frames are addressed to nobody. A capture program asks for them itself.
         if not experiment.workload.CAPTURES and all(setting.kind != "promisc" for _, setting in settings):
             request.apply([Setting("promisc", "", "on")])
+        request.apply(_against_merging(run))
     apply_and_read(request, settings, with_link=experiment.has_traffic)
     slow = any(setting.parameter.slow for _, setting in settings)
     reply = ask(shell, sensor.lease, request, sensor.silence_s + RESTORE_S * slow)
     run.current.interface, run.current.boot_id = reply.get("interface", ""), reply["boot_id"]
     note_read_back(run, reply, settings)
     return reply
+
+
+def _against_merging(run: SensorRun) -> list[Setting]:
+    """Segments that the port merges would pass for lost ones, where the workload's counts cannot tell them apart."""
+    sensor, levels = run.sensor, run.setup.levels
+    workload = sensor.effective.workload_at(levels)
+    if workload.type == "none" or ("delivered" in workload.METRICS and not workload.is_filtered):
+        return []
+    taken = {setting.key for _, setting in sensor.settings("sensor", levels)} | set(workload.TURNS_OFF)
+    found_on = read_json(sensor.facts_file).get("offloads", ())
+    keys = [key for key, name in _MERGING.items() if name in found_on and key not in taken]
+    if not (keys and sensor.generator):
+        return []
+    census = sensor.effective.traffic_at(levels).census(sensor.generator.options)
+    if census and not census.most("mergeable", census.packets):
+        return []
+    run.journal.note("GRO and LRO were off in the trials, since this workload would count merged segments as lost.")
+    return [Setting("ethtool", key, "off") for key in keys]
 
 
 def check_boot(run: SensorRun, reply: Reply) -> None:

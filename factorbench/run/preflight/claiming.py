@@ -11,7 +11,7 @@ from factorbench.experiment.factors import Control, Device, Factor, Setting
 from factorbench.experiment.loading import Definition
 from factorbench.results.store import read_json, write_json
 from factorbench.run.middle.reboots import await_boot, needs_reboot
-from factorbench.run.preflight import programs
+from factorbench.run.preflight import on_board, programs
 from factorbench.run.preflight.inspecting import read_baselines
 from factorbench.run.preflight.opening import uses_interface
 from factorbench.run.sensor import Host, Sensor
@@ -25,11 +25,13 @@ def claim_sensor(run: SensorRun, shell: Shell, definition: Definition, *, local:
     for change in run.sensor.experiment.changes:
         if change.hosts in absent:
             run.sensor = _without(run.sensor, change, f"it is only for the hosts '{change.hosts}'")
+    if run.sensor.replays_on_board:
+        _leave_out_card(run, on_board.real_port(run.sensor, shell, definition.wiring()))
     sensor = run.sensor
     host, name, interface = leases.place("sensor", sensor.name, sensor.wiring, local=local)
     settings = [setting for _, setting in _all_settings(sensor, "sensor")]
     request = Request()
-    if interface and uses_interface(sensor.experiment):
+    if interface and uses_interface(sensor.experiment) and not sensor.replays_on_board:
         request.add("use_interface", interface)
     for index, setting in enumerate(settings):
         if not (setting.parameter.needs_root or setting.parameter.workload_file):
@@ -40,8 +42,10 @@ def claim_sensor(run: SensorRun, shell: Shell, definition: Definition, *, local:
     need_root = _needs_root(sensor) or any(probed.get(f"refused.{index}") for index in range(len(settings)))
     lease = leases.lease_for(probed, host, name, interface if used else "", sensor.owner, need_root=need_root)
     found = Host(probed.get("virtual"), probed["session_source"], probed["user"] if lease.as_root else "")
-    run.sensor = replace(sensor, host=found)
+    run.sensor = replace(sensor, host=replace(found, real_port=sensor.host.real_port))
     _take(run, shell, "sensor", lease, probed)
+    if sensor.replays_on_board:
+        probed["interface"] = on_board.make_veth(run, shell)
     await_boot(run.sensor, shell)
 
     facts = programs.equip_sensor(run, shell, probed.get("interface", ""))
@@ -61,6 +65,8 @@ def _settle_experiment(run: SensorRun, shell: Shell, definition: Definition, fac
     run.sensor = replace(run.sensor, experiment=loaded.experiment)
     leave_out_lacking(run, shell, loaded.left_out)
     programs.check_pinning(run.sensor, shell)
+    if run.sensor.replays_on_board:
+        on_board.keep_a_cpu(run, shell)
     if loaded.experiment.reset == "reboot" or needs_reboot(run.sensor):
         _refuse_reboot(probed)
     _freeze(
@@ -74,6 +80,13 @@ def leave_out_lacking(run: SensorRun, shell: Shell, incomparable: Mapping[str, s
     for factor in run.sensor.factors:
         if why := incomparable.get(factor.name):
             _leave_out(run, factor, why)
+
+
+def _leave_out_card(run: SensorRun, port: str) -> None:
+    run.sensor = replace(run.sensor, host=replace(run.sensor.host, real_port=port))
+    for change in run.sensor.changes:
+        if why := on_board.why_left_out(change, port):
+            _leave_out(run, change, why)
 
 
 def _leave_out(run: SensorRun, change: Control | Factor, why: str) -> None:

@@ -32,7 +32,7 @@ def read_baselines(sensor: Sensor, shell: Shell, interface: str) -> dict[str, li
     def shown(target: Target, name: str) -> str:
         if target.set_by_agent:
             return reply[name]
-        level = workload.level_in_use(target.key, running, interface) if running else None
+        level = workload.level_in_use(target.key, running, sensor.configured_port(interface)) if running else None
         return UNSET if level is None else as_text(level)
 
     return {

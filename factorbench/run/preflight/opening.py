@@ -21,10 +21,12 @@ from factorbench.experiment.schema import Experiment
 from factorbench.experiment.secrets import hide_in_yaml
 from factorbench.experiment.wiring import Wiring
 from factorbench.results.store import FORMAT_VERSION, RunFolder, read_json, runs_of, write_json
-from factorbench.run.preflight import extending
+from factorbench.run.preflight import extending, on_board
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun, Status
 
+_NO_CABLING = {"allow_interfaces", "pool", "replay_on_board"}
+"""A replay on the board shows in the names of its ports."""
 _DRAFT = ".draft"
 _HASHED_BYTES = 64 * 2**20
 _OWN_FILES = {
@@ -41,13 +43,16 @@ def load(definition: Definition, holder: str) -> Sensor:
     definition.read()
     loaded, wiring = definition.load(), definition.wiring()
     experiment = loaded.experiment
+    if wiring.replay_on_board and experiment.has_traffic:
+        on_board.check(experiment, definition.host)
+        wiring = wiring.through_veth(definition.host)
     if missing := [name for name in _needed_variables(experiment, wiring) if getattr(wiring, name) is None]:
         raise FactorbenchError(
             f"inventory: {definition.host}: this experiment needs {' and '.join(missing)}. Add "
             f"{'it' if len(missing) == 1 else 'them'} to the host."
         )
     # Without traffic the sensor's cabling has no bearing on a trial.
-    cabling = wiring.model_dump(exclude={"allow_interfaces", "pool"}) if experiment.has_traffic else wiring.data_dir
+    cabling = wiring.model_dump(exclude=_NO_CABLING) if experiment.has_traffic else wiring.data_dir
     if wiring.pool and any(factor.name == "sensor" for factor in experiment.factors):
         raise FactorbenchError(
             f"{definition.source}: factors: a pool's table has a column 'sensor'. Rename the factor."

@@ -106,13 +106,17 @@ def equip_sensor(run: SensorRun, shell: Shell, interface: str) -> Reply:
     versions = _versions(reply, lease.host, advice, {**experiment.traffic.OLDEST, **experiment.workload.OLDEST})
     host = replace(sensor.host, counts_cycles=reply.get("perf", "")[:1].isdigit())
     run.sensor = replace(sensor, host=host)
-    board = {}
+    board: dict[str, object] = {}
     with suppress(ValueError):
         board = json.loads(reply["board"].strip().rpartition("\n")[2])
+    system: dict[str, object] = {key: reply[key] for key in ("kernel", "os", "interface", "driver") if reply.get(key)}
+    if sensor.replays_on_board:
+        # The advice is for the real port.
+        system |= {"interface": sensor.host.real_port, "replay_on_board": True}
     _add_facts(
         run,
         uploads,
-        **board | {key: reply[key] for key in ("kernel", "os", "interface", "driver") if reply.get(key)},
+        **board | system,
         cpu_count=int(reply["cpu_count"]),
         memory_mb=int(reply["MemTotal"]) // 1024,
         virtual=host.virtual,
@@ -216,6 +220,7 @@ def _upload_once(sensor: Sensor, shell: Shell, capture: Upload) -> None:
 def _most_packets(experiment: Experiment, options: CaptureOptions) -> float | None:
     """What the longest trial sends. None where that is not known, as when the run chooses its own rates."""
     moved = any(factor.span and target.traffic for factor in experiment.factors for target in factor.all_targets)
+    moved |= bool(experiment.traffic.overload)
     if experiment.response_is_searched or experiment.rate_search or experiment.searches_rules or moved:
         return None
     variants = experiment.traffic_variants()

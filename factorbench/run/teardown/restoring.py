@@ -12,6 +12,7 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device, TaskFiles
 from factorbench.experiment.loading import Definition
 from factorbench.experiment.schema import Recovery
+from factorbench.experiment.wiring import Wiring
 from factorbench.jobs import TrialFailed
 
 SILENCE_S = Recovery().silence
@@ -23,9 +24,14 @@ def read_if_there(definition: Definition) -> None:
         definition.read()
 
 
+def _wiring(definition: Definition) -> Wiring:
+    wiring = definition.wiring()
+    return wiring.through_veth(definition.host) if wiring.replay_on_board else wiring
+
+
 def devices(definition: Definition) -> list[dict[str, str]]:
     read_if_there(definition)
-    wiring = definition.wiring()
+    wiring = _wiring(definition)
     # Traffic is stopped first.
     kinds: tuple[Device, ...] = ("generator", "router", "sensor")
     places = {device: leases.place(device, definition.host, wiring, local=False) for device in kinds}
@@ -70,7 +76,7 @@ class Maintenance:
     def restore(self, device: Device, undone: Sequence[dict[str, Any]] | None, *, force: bool) -> dict[str, Any]:
         """The first call returns the user's tasks to run. The second is told of them, and fails on what is left."""
         read_if_there(self.definition)
-        host, name, interface = leases.place(device, self.definition.host, self.definition.wiring(), local=self.local)
+        host, name, interface = leases.place(device, self.definition.host, _wiring(self.definition), local=self.local)
         records: dict[str, str] = {}
         changed, troubles = False, []
         # Sensors that share a port all come to put it back, and the first one does.

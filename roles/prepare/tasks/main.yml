@@ -22,7 +22,7 @@
   vars:
     __prepare_hosts:
       sensor: "{{ inventory_hostname }}"
-      generator: "{{ generator | default('localhost') }}"
+      generator: "{{ inventory_hostname if replay_on_board | default(false) | bool else generator | default('localhost') }}"
       router: "{{ router | default('') }}"
     __prepare_device:
       host: "{{ __prepare_hosts[__prepare_part] }}"
