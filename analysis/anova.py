@@ -12,7 +12,7 @@ from factorbench.analysis.effects.cautions import design_warnings, method_warnin
 from factorbench.analysis.effects.checks import check_residuals, lone_extremes
 from factorbench.analysis.effects.least_squares import Model, ModelTerm
 from factorbench.analysis.effects.observations import CENTRE, Floats, Observations, parse_code
-from factorbench.analysis.effects.significance import holm, permutation_p, pseudo_standard_error
+from factorbench.analysis.effects.significance import holm, lenth_noise, permutation_p, sidak
 from factorbench.analysis.effects.terms import contrasts
 from factorbench.analysis.ranges import possible_change
 from factorbench.analysis.study import BASELINE_CODE, MAX_FACTORS, Goal
@@ -51,10 +51,9 @@ def analyse(observations: Observations, alpha: float = 0.05, metric: str = "") -
 
     method: Method = "f"
     variance, df = error.ms or 0.0, float(error.df)
-    if not model.error_df and model.terms:
-        method = "lenth"
-        variance = pseudo_standard_error(_cleaned(model.independent_contrasts(response), grain)) ** 2
-        df = float(model.dfs.sum()) / 3
+    lenth = lenth_noise(_cleaned(model.independent_contrasts(response), grain), error.ms or 0.0, error.df)
+    if lenth and not variance and (lenth.variance or not model.error_df):
+        method, variance, df = "lenth", lenth.variance, lenth.df
     # A few centre points agree exactly all too easily, as when none of them drops a packet.
     no_noise_estimate = not variance and (method == "lenth" or not model.replicated)
     if not model.terms or not response.any():
@@ -68,7 +67,11 @@ def analyse(observations: Observations, alpha: float = 0.05, metric: str = "") -
     thresholds = special.fdtri(model.dfs, df, 1 - alpha)
     adjusted = p_holm = holm(p)
     if method == "lenth":
-        adjusted = -special.powm1(1 - p, len(p))
+        adjusted = sidak(p)
+    elif method == "f" and lenth and lenth.variance:
+        # Lenth's method finds a few effects among many, and F finds many large ones. Each gets half of alpha.
+        by_lenth = sidak(special.fdtrc(model.dfs, lenth.df, ss / model.dfs / lenth.variance))
+        adjusted = np.minimum(1, 2 * np.minimum(p_holm, by_lenth))
     elif method == "permutation":
         adjusted = permutation_p(model, response, alpha)
     half_widths = 2 * special.stdtrit(df, 1 - alpha / 2) * np.sqrt(variance * np.diag(model.covariance))
@@ -103,9 +106,11 @@ def analyse(observations: Observations, alpha: float = 0.05, metric: str = "") -
         observations, alpha, method, tuple(terms), _blocks(model, response, error), error, total, residuals, checks
     )
     anova = replace(anova, curvature=_curvature(model, coefficients, variance, df))
-    if method == "lenth":
-        pse = 2 * float(np.sqrt(variance / model.cell_sizes[~model.centres].sum()))
-        anova = replace(anova, pse=pse, margin=pse * float(special.stdtrit(df, (1 + (1 - alpha) ** (1 / len(p))) / 2)))
+    if method in ("f", "lenth") and lenth and lenth.variance:
+        pse = 2 * float(np.sqrt(lenth.variance / model.cell_sizes[~model.centres].sum()))
+        risk = alpha if method == "lenth" else alpha / 2
+        margin = pse * float(special.stdtrit(lenth.df, (1 + (1 - risk) ** (1 / len(p))) / 2))
+        anova = replace(anova, pse=pse, margin=margin)
     return replace(anova, warnings=(*method_warnings(anova, model, extremes), *design_warnings(anova, model)))
 
 

@@ -27,6 +27,11 @@ DESIGNS = {
     "2^4, unreplicated, 1 trial lost": (factorial(2, 2, 2, 2), 1, 1),
     "2^4, 4 centre points": (np.vstack([factorial(2, 2, 2, 2), np.full((4, 4), CENTRE)]), 1, 0),
     "Plackett-Burman, 7 factors in 12 runs": (PLACKETT_BURMAN[:, :7], 1, 0),
+    "Plackett-Burman, 9 factors in 12 runs": (PLACKETT_BURMAN[:, :9], 1, 0),
+    "Plackett-Burman, 10 factors in 12 runs": (PLACKETT_BURMAN[:, :10], 1, 0),
+    "2^3, 2 centre points": (np.vstack([factorial(2, 2, 2), np.full((2, 3), CENTRE)]), 1, 0),
+    "2^4, 3 centre points": (np.vstack([factorial(2, 2, 2, 2), np.full((3, 4), CENTRE)]), 1, 0),
+    "2^4, one run repeated": (np.vstack([factorial(2, 2, 2, 2), [0, 0, 0, 0]]), 1, 0),
 }
 NOISES: dict[str, Callable[[np.random.Generator, int], Floats]] = {
     "normal": lambda random, n: random.normal(size=n),
@@ -39,7 +44,7 @@ NOISES: dict[str, Callable[[np.random.Generator, int], Floats]] = {
 
 def false_findings(treatments: Indices, blocks: int, lost: int, noise: str) -> int:
     random = np.random.default_rng(1)
-    letters = tuple("ABCDEFG"[: treatments.shape[1]])
+    letters = tuple("ABCDEFGHIJ"[: treatments.shape[1]])
     positions = dict.fromkeys(letters, (-1, 1, 0)) if (treatments == CENTRE).all(axis=1).any() else {}
     count = 0
     for _ in range(TABLES):

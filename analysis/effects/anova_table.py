@@ -13,7 +13,7 @@ from factorbench.text import aligned, paragraph, some
 
 Method = Literal["f", "permutation", "lenth", "none"]
 
-METHOD_NAMES: dict[Method, str] = {
+_METHOD_NAMES: dict[Method, str] = {
     "f": "F tests with Holm's adjustment",
     "permutation": "a permutation test",
     "lenth": "Lenth's simultaneous margin",
@@ -70,7 +70,7 @@ class Anova:
     checks: tuple[Check, ...] = ()
     warnings: tuple[str, ...] = ()
     pse: float | None = None
-    """Lenth's pseudo standard error of an effect, when there is no replication."""
+    """Lenth's pseudo standard error of an effect, when the error has at most two degrees of freedom."""
     margin: float | None = None
     """Lenth's simultaneous margin for an effect."""
     curvature: Source | None = None
@@ -80,6 +80,11 @@ class Anova:
     def significant(self) -> tuple[Term, ...]:
         """The findings, strongest first."""
         return tuple(sorted((term for term in self.terms if term.significant), key=lambda term: (term.p, -term.f)))
+
+    @property
+    def method_name(self) -> str:
+        name = _METHOD_NAMES[self.method]
+        return f"{name} or {_METHOD_NAMES['lenth']}, each at half the risk" if self.method == "f" and self.pse else name
 
     @property
     def sources(self) -> dict[str, Source]:
@@ -120,7 +125,7 @@ def as_json(anova: Anova) -> dict[str, Any]:
 
 
 def as_text(anova: Anova) -> str:
-    decider = {"permutation": ["perm. p"], "lenth": ["simult. p"]}.get(anova.method, [])
+    decider = ["perm. p"] if anova.method == "permutation" else ["simult. p"] if anova.pse else []
     interval = f"{100 * (1 - anova.alpha):g}% interval"
     rows = [["term", "effect", interval, "SS", "df", "MS", "F", "F thr.", "p", "Holm p", *decider, ""]]
     for term in anova.terms:
@@ -144,7 +149,7 @@ def as_text(anova: Anova) -> str:
             notes.append(f"{term.name} is aliased with {some(term.aliases)}: they are one finding.")
         if term.level_effects:
             notes.append(f"{term.name}, later levels less the first: {'; '.join(map(figure, term.level_effects))}.")
-    if anova.method == "lenth":
+    if anova.pse:
         notes.append(f"Lenth's PSE is {figure(anova.pse)}, and the simultaneous margin {figure(anova.margin)}.")
     for check in anova.checks:
         outcome = "passed" if check.passed else "FAILED"
@@ -152,7 +157,7 @@ def as_text(anova: Anova) -> str:
     if anova.method != "none":
         alone = sum(term.p <= anova.alpha for term in anova.terms)
         notes.append(
-            f"* Significant at {anova.alpha:g} for the whole table, by {METHOD_NAMES[anova.method]}: "
+            f"* Significant at {anova.alpha:g} for the whole table, by {anova.method_name}: "
             f"{len(anova.significant)} of {len(anova.terms)} terms. Taken one at a time, {alone} would be."
         )
     return "\n".join([aligned(rows), "", *(paragraph(note, indent=2) for note in notes)]).rstrip()

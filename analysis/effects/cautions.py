@@ -4,9 +4,9 @@ import numpy as np
 
 from factorbench.analysis.effects.anova_table import Anova, probability
 from factorbench.analysis.effects.least_squares import Model
+from factorbench.analysis.effects.significance import FEW_CONTRASTS
 from factorbench.text import some
 
-_FEW_CONTRASTS = 7
 _FEW_ERROR_DF = 3
 _FOLLOWS_RUN_ORDER = 0.8
 
@@ -23,8 +23,9 @@ def method_warnings(anova: Anova, model: Model, extremes: int) -> list[str]:
             "measurements, and that the response is not too coarsely rounded."
         )
     elif anova.method == "lenth":
-        few = " With so few effects it can find almost nothing." if model.dfs.sum() < _FEW_CONTRASTS else ""
-        warnings.append(f"There is no replication, so Lenth's method decides. It takes most effects to be noise.{few}")
+        few = " With so few effects it can find almost nothing." if model.dfs.sum() < FEW_CONTRASTS else ""
+        cause = "The error is exactly zero, from too few runs" if anova.error.df else "There is no replication"
+        warnings.append(f"{cause}, so Lenth's method decides. It takes most effects to be noise.{few}")
     elif anova.method == "permutation" and extremes:
         warnings.append(
             f"Values far from all the rest come from treatments that were measured only once ({extremes}). They may "
@@ -62,7 +63,12 @@ def design_warnings(anova: Anova, model: Model) -> list[str]:
         )
     elif model.pooled_df > 0 and model.highest_order < len(anova.observations.letters):
         warnings.append(f"Interactions of more than {model.highest_order} factors are counted as error.")
-    if (model.nonregular or model.curvature.df) and 0 < model.error_df < _FEW_ERROR_DF:
+    if anova.method == "f" and anova.pse:
+        warnings.append(
+            f"The error has only {model.error_df} df, so F, p and the intervals show only a very large effect. "
+            "An effect that stands out from the others is found by Lenth's method too."
+        )
+    elif anova.method != "lenth" and (model.nonregular or model.curvature.df) and 0 < model.error_df < _FEW_ERROR_DF:
         warnings.append(f"The error has only {model.error_df} df, so only a very large effect can be found.")
     sizes = model.cell_sizes[~model.centres]
     if model.terms and np.ptp(sizes) and not model.nonregular:

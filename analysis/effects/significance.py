@@ -1,6 +1,7 @@
 """Ways to keep the chance of any false finding in a whole table at alpha."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
@@ -11,6 +12,9 @@ from factorbench.analysis.effects.observations import Floats
 
 _SHUFFLED_VALUES_AT_ONCE = 1_000_000
 _TIE = 1e-9
+_MOST_SPARE_DF = 2
+FEW_CONTRASTS = 7
+"""With fewer, Lenth's method can find almost nothing."""
 
 
 def holm(p: Floats) -> Floats:
@@ -18,6 +22,28 @@ def holm(p: Floats) -> Floats:
     adjusted = np.empty(len(p))
     adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)))
     return adjusted
+
+
+def sidak(p: Floats) -> Floats:
+    return np.asarray(-special.powm1(1 - p, len(p)))
+
+
+@dataclass(frozen=True)
+class Noise:
+    variance: float
+    df: float
+
+
+def lenth_noise(contrasts: Floats, error_variance: float, error_df: int) -> Noise | None:
+    """The noise as the effects themselves show it. None where the error has the degrees of freedom to tell.
+
+    On one degree of freedom, an F test among ten terms asks for an effect of 127 standard errors.
+    """
+    if error_df > _MOST_SPARE_DF or len(contrasts) + error_df < (FEW_CONTRASTS if error_df else 1):
+        return None
+    # An error of exactly zero is more likely a coarse response than a lack of noise.
+    spare = [np.sqrt(error_variance)] * error_df if error_variance else []
+    return Noise(pseudo_standard_error(np.append(contrasts, spare)) ** 2, (len(contrasts) + len(spare)) / 3)
 
 
 def pseudo_standard_error(contrasts: Floats) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from factorbench.analysis.effects import effect_plots
-from factorbench.analysis.effects.anova_table import METHOD_NAMES, Anova, Term, probability
+from factorbench.analysis.effects.anova_table import Anova, Term, probability
 from factorbench.report import wording
 from factorbench.report.document import Block, Fold, Gallery, Picture
 from factorbench.report.figures import Easel
@@ -40,7 +40,7 @@ def _name(term: Term, names: Mapping[str, str]) -> str:
 
 
 def _findings(anova: Anova, names: Mapping[str, str]) -> str:
-    test = f"at {anova.alpha:g} for the whole table, by {METHOD_NAMES[anova.method]}"
+    test = f"at {anova.alpha:g} for the whole table, by {anova.method_name}"
     if not anova.significant:
         return f"No effect stands out from the noise ({test})."
     return f"Significant: {some(_name(term, names) for term in anova.significant)} ({test})."

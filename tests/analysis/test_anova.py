@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from click.testing import CliRunner
-from scipy import stats
+from scipy import linalg, stats
 from statsmodels.stats.anova import anova_lm
 from statsmodels.stats.multitest import multipletests
 
@@ -234,3 +234,25 @@ def test_the_input_is_never_overwritten(table, option):
     result = CliRunner().invoke(main, [str(table), "y", option, str(table)])
     assert (result.exit_code, table.read_text()) == (2, before)
     assert "exists" in result.stderr
+
+
+SCREEN = np.vstack([linalg.circulant([1, 1, 0, 1, 1, 1, 0, 0, 0, 1, 0]), [0] * 11])
+CUBE = np.array(list(product(range(2), repeat=3)))
+
+
+@pytest.mark.parametrize("levels", [SCREEN[:, :10], SCREEN[:, :9], np.vstack([CUBE, CUBE[:1]])])
+def test_one_or_two_spare_degrees_of_freedom_find_a_large_effect_and_keep_the_risk(levels):
+    random, blocks = np.random.default_rng(1), np.zeros(len(levels), int)
+
+    def findings(effect, tables):
+        responses = random.normal(size=(tables, len(levels))) + effect * levels[:, 0]
+        return [found(analyse(observed(levels, response, blocks))) for response in responses]
+
+    assert all("A" in names for names in findings(50, 30))
+    assert sum(map(bool, findings(0, 300))) <= 15
+
+
+def test_a_spare_degree_of_freedom_still_finds_effects_that_are_all_large():
+    levels = SCREEN[:, :9]
+    response = 100 * levels.sum(axis=1) + np.random.default_rng(1).normal(size=12)
+    assert len(found(analyse(observed(levels, response, np.zeros(12, int))))) == 9
