@@ -1,7 +1,5 @@
 """`best_mean.py --next`: the set-ups that a run makes next, from the files in a sensor's folder."""
 
-import csv
-import io
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -11,9 +9,9 @@ import click
 from factorbench.analysis.optimiser import narration, planner
 from factorbench.analysis.recorded import trials_of
 from factorbench.analysis.study import Batch, Study, Trial, as_text
+from factorbench.analysis.tables.run_tables import rows_of
 from factorbench.analysis.tables.script_options import Script
 from factorbench.errors import FactorbenchError
-from factorbench.spreadsheet import from_cell
 from factorbench.text import aligned, paragraph
 
 
@@ -26,13 +24,10 @@ def _read(path: Path) -> tuple[Study, list[Trial]]:
         raise FactorbenchError(
             f"{beside}: {cause}. --next needs the trials.csv in a sensor's own folder, where the run writes this file."
         ) from None
-    # Before the first trial there is no table yet, and a last line that is still being written is no trial.
+    # Before the first trial there is no table yet.
     if not path.is_file() and path.name != "trials.csv":
         raise FactorbenchError(f"{path}: no such file. Name the trials.csv in a sensor's folder.")
-    text = path.read_bytes().rpartition(b"\n")[0].decode("utf-8-sig", errors="replace") if path.is_file() else ""
-    lines = [list(map(from_cell, line)) for line in csv.reader(io.StringIO(text, newline="")) if line]
-    rows = (dict(zip(lines[0], line, strict=False)) for line in lines[1:])
-    return study, trials_of(rows, study.response, [factor.name for factor in study.factors], path)
+    return study, trials_of(rows_of(path), study.response, [factor.name for factor in study.factors], path)
 
 
 @click.command(cls=Script)

@@ -22,6 +22,7 @@ from factorbench.analysis.tables import bookkeeping
 from factorbench.analysis.tables.failures import failed_rows
 from factorbench.analysis.tables.levels import FactorColumn, read_factors
 from factorbench.analysis.tables.table_reader import DecimalMark, Row, Table, read_table
+from factorbench.analysis.tables.units import refuse_mixed_quantities
 from factorbench.analysis.tables.usable_rows import usable_rows
 from factorbench.errors import FactorbenchError
 from factorbench.text import some
@@ -119,6 +120,7 @@ def read_trials(request: Request) -> TrialTable:
     usable, left_out = usable_rows(table, response, design, failures)
     warnings += [*(f"Left out, {reason}: {_lines(lines)}." for reason, lines in left_out.items()), *doubts]
     table = bookkeeping.in_run_order(replace(table, rows=usable), taken)
+    refuse_mixed_quantities(table, response, taken)
 
     positions: dict[str, tuple[float, ...]] = {}
     if request.factors:

@@ -105,8 +105,8 @@ def _edited_tables(record: Record) -> Iterator[str]:
         for copy in table.kept_copies():
             yield f"{table.path.name} was changed outside the run. {what_was_kept(copy)}"
         # In a run under way the two differ for a moment at each trial.
-        if record.verdict and (edit := table.edit()):
-            yield f"{table.path.name} was changed after the run ({edit}). Results come from the run's own record."
+        if record.verdict and table.is_edited():
+            yield f"{table.path.name} was changed after the run. Results come from the run's own record."
 
 
 def _left_out(record: Record) -> Iterator[str]:

@@ -39,6 +39,11 @@ def test_next_agrees_with_what_the_playbook_then_ran(tmp_path):
         assert bool(told) == (made < len(ran))
     assert answer["verdict"]["best"] == host.verdict["best"]
 
+    table.write_text("".join(lines).rstrip())
+    assert json.loads(CliRunner().invoke(main, [str(table), "--next", "--json"]).stdout) == answer
+    (host.path / "trials.csv").write_text("what;a spreadsheet;made of it")
+    assert json.loads(CliRunner().invoke(main, [str(host.path / "trials.csv"), "--next", "--json"]).stdout) == answer
+
     table.write_text("".join(lines[: 1 + sum(row["round"] == "1" for row in ran)]))
     text = CliRunner().invoke(main, [str(table), "--next"]).stdout
     assert text.startswith("Round 1: Screened 4 treatments")

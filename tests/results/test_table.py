@@ -49,18 +49,11 @@ EXACT_SAVES = {
     "title": {"before": "Table 1,,,\r\n\r\n"},
     "empty rows and columns": {"change": lambda lines: [[*line, ""] for line in (*lines, [""] * 7)]},
 }
-SAVES = EXACT_SAVES | {
-    "dates": {"change": column(5, lambda cell: "1/5/26 10:00")},
-    "capitals": {"change": column(3, str.upper)},
-    "fewer digits": {"change": column(4, lambda cell: f"{float(cell):.5E}")},
-}
-EDITS = {
-    "its rows number 2, not 3": lambda lines: [*lines[:2], *lines[3:]],
-    "row 1 has '0.14' for loss_pct": column(4, lambda cell: cell[:4]),
-    "row 1 has '3' for trial": lambda lines: [lines[0], *reversed(lines[1:])],
-    "it has a new column 'mine'": lambda lines: [[*line, "mine"] for line in lines],
-    "it lacks the column 'trial'": lambda lines: [line[1:] for line in lines],
-}
+SAVES = EXACT_SAVES | {"fewer digits": {"change": column(4, lambda cell: cell[:4])}}
+
+
+def without_a_row(lines):
+    return [*lines[:2], *lines[3:]]
 
 
 def test_a_new_column_goes_before_the_trailing_ones_in_record_and_copy(table):
@@ -75,41 +68,30 @@ def test_a_new_column_goes_before_the_trailing_ones_in_record_and_copy(table):
 
 @pytest.mark.parametrize("during_the_run", [False, True])
 @pytest.mark.parametrize("form", SAVES)
-def test_a_spreadsheets_save_changes_nothing(table, form, during_the_run):
+def test_a_table_that_was_saved_over_is_kept_named_and_written_again(table, form, during_the_run):
     rows, text = table.rows(), table.path.read_bytes()
-    save(table, **SAVES[form])
-    assert (table.append(row(4)) if during_the_run else table.mend()) == ""
-    assert table.rows()[:3] == rows
-    assert table.path.read_bytes().startswith(text)
-    assert table.path.read_bytes().count(b"\n") == 4 + during_the_run
-    assert table.kept_copies() == []
-
-
-@pytest.mark.parametrize("edit", EDITS)
-def test_an_edited_table_is_kept_and_named(table, edit):
-    rows, text = table.rows(), table.path.read_bytes()
-    for name in ("trials.edited-1.csv", "trials.edited-2.csv"):
-        save(table, EDITS[edit])
-        edited = table.path.read_bytes()
-        told = table.mend()
-        assert edit in told
-        assert name in told
-        assert table.path.with_name(name).read_bytes() == edited
-        assert (table.rows(), table.path.read_bytes()) == (rows, text)
+    for number in (1, 2):
+        save(table, **SAVES[form])
+        saved, name = table.path.read_bytes(), f"trials.edited-{number}.csv"
+        assert name in (table.append(row(3 + number)) if during_the_run else table.mend())
+        assert table.path.with_name(name).read_bytes() == saved
+        assert table.rows()[:3] == rows
+        assert table.path.read_bytes().startswith(text)
+        assert table.path.read_bytes().count(b"\n") == 4 + number * during_the_run
 
 
 def test_an_older_state_saved_over_a_run_loses_no_trial(table):
     opened = table.path.read_bytes()
     table.append(row(4))
     table.path.write_bytes(opened)
-    assert "its rows number 3, not 4" in table.append(row(5))
+    assert "changed outside the run" in table.append(row(5))
     assert [line[0] for line in table.path.read_text().splitlines()[1:]] == list("12345")
 
 
 def test_a_save_in_the_same_clock_tick_as_a_row_is_noticed(table):
-    save(table, EDITS["its rows number 2, not 3"])
+    save(table, without_a_row)
     os.utime(table.path, ns=(table.record.stat().st_mtime_ns,) * 2)
-    assert "its rows number 2, not 3" in table.append(row(4))
+    assert "changed outside the run" in table.append(row(4))
 
 
 def test_a_copy_that_is_gone_or_cannot_be_written_costs_no_trial(table):
@@ -122,9 +104,9 @@ def test_a_copy_that_is_gone_or_cannot_be_written_costs_no_trial(table):
 
 
 def test_a_torn_last_line_is_no_row_and_no_edit(table):
-    for path, torn in ((table.record, '{"trial":"4","sta'), (table.path, '4,ok,,true,0.5,2026,"{""gro')):
-        with path.open("a") as file:
-            file.write(torn)
+    with table.record.open("a") as record:
+        record.write('{"trial":"4","sta')
+    table.path.write_bytes(table.path.read_bytes()[:-9])
     assert (len(table.rows()), table.mend(), table.append(row(4))) == (3, "", "")
     assert [each["trial"] for each in table.rows()] == list("1234")
 
@@ -135,11 +117,11 @@ def test_a_saved_table_with_no_record_goes_on(table, form):
     table.record.unlink()
     save(table, **SAVES[form])
     assert (table.mend(), table.rows()) == ("", rows)
-    assert table.append(row(4)) == ""
+    table.append(row(4))
     assert table.rows()[:3] == rows
 
 
-@pytest.mark.parametrize("edit", [EDITS["its rows number 2, not 3"], column(1, str.upper)])
+@pytest.mark.parametrize("edit", [without_a_row, column(1, str.upper)])
 def test_an_edited_table_with_no_record_is_refused_and_left_alone(table, edit):
     table.record.unlink()
     save(table, edit)
