@@ -57,6 +57,8 @@ def start(layout: Layout, image: Path) -> None:
     options = [
         ("-append", _KERNEL_OPTIONS if layout.systemd else f"{_KERNEL_OPTIONS} ipv6.disable=1"),
         ("-drive", drive),
+        # Merged, many writes would pass the limit as one.
+        ("-global", "virtio-blk-device.request-merging=off"),
         ("-netdev", f"tap,id=capture,ifname={network.guest_tap(layout)},script=no,downscript=no"),
         ("-device", f"e1000e,netdev=capture,mac={GUEST_LINK.far.mac},romfile="),
         ("-netdev", f"tap,id=ssh,ifname={GUEST_MANAGEMENT.near.interface},script=no,downscript=no"),

@@ -13,9 +13,9 @@ try_setting() { # NAME KIND KEY VALUE
         # Some values cannot be written back, such as the 0 of kernel.modules_disabled. Writing the present one finds
         # that out while nothing has changed.
         if [[ ! -e $entry.kept && $present == "$entry_value" ]] && ! why=$("set_$2" "$key" "$present" 2>&1); then
-            put "$1.refused" "the device refuses its present value, $present, which could not be put back: ${why#bash: *line +([0-9]): }"
+            put "$1.refused" "the device refuses its present value, $present, which could not be put back: ${why#*: line +([0-9]): }"
         elif ! why=$("set_$2" "$key" "$4" 2>&1); then
-            put "$1.refused" "the device refused $4: ${why#bash: *line +([0-9]): }"
+            put "$1.refused" "the device refused $4: ${why#*: line +([0-9]): }"
         fi
     fi
     read_setting "$1" "$2" "$3"
