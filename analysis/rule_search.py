@@ -1,7 +1,7 @@
-"""The search for the most rules with which a device holds a rate. It is the rate search, with a count for the rate."""
+"""The search for the most rules with which a device holds a rate. It narrows its bounds as the rate search does."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from factorbench.analysis.rate_search import Outcome, Probe, Rate, Search, holds, next_probe, symptom
@@ -14,6 +14,26 @@ _SYMPTOMS: dict[Barrier, str] = {
     "load_time": "it was still loading after ready_timeout",
     "sensor": "the sensor stopped answering",
 }
+
+
+@dataclass(frozen=True)
+class CountSearch:
+    min_rules: int
+    max_rules: int
+    loss_pct: float
+    width_pct: float
+    seconds: float
+    max_trials: int
+    repeats: bool = False
+    """Once the bounds are found, spend more trials on `safe_rules`."""
+
+
+@dataclass(frozen=True)
+class RuleProbe:
+    """The trial to make next."""
+
+    rules: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -64,10 +84,21 @@ class RuleCount:
         return asdict(self)
 
 
-def next_count(search: Search, trials: Sequence[RuleTrial]) -> Probe | RuleCount:
-    """The next trial, or the answer. The `pps` of the search and of the probe are numbers of rules."""
-    step = next_probe(replace(search, whole=True), [trial.outcome for trial in trials])
-    return step if isinstance(step, Probe) else _count(search, step, trials)
+def next_count(search: CountSearch, trials: Sequence[RuleTrial]) -> RuleProbe | RuleCount:
+    """The next trial, or the answer."""
+    # More rules cost a packet more, as a higher rate leaves it less time, so the same narrowing serves both.
+    narrowing = Search(
+        search.min_rules,
+        search.max_rules,
+        search.loss_pct,
+        search.width_pct,
+        search.seconds,
+        search.max_trials,
+        repeats=search.repeats,
+        whole=True,
+    )
+    step = next_probe(narrowing, [trial.outcome for trial in trials])
+    return RuleProbe(int(step.pps), step.seconds) if isinstance(step, Probe) else _count(narrowing, step, trials)
 
 
 def _count(search: Search, found: Rate, trials: Sequence[RuleTrial]) -> RuleCount:

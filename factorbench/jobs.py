@@ -42,11 +42,42 @@ class Fault(StrEnum):
         return self in (Fault.SAMPLER, Fault.GENERATOR, Fault.DISK, Fault.INDEX)
 
 
+class Symptom(StrEnum):
+    """How a trial failed, where the run acts on that. A reason is for people, and nothing decides by its words."""
+
+    NO_LINK = "no_link"
+    UNREACHABLE = "unreachable"
+    """A program found no way to its peer."""
+    OVERCOUNT = "overcount"
+    """The generator claimed more packets than it sent."""
+    NOT_READY = "not_ready"
+    """The program was still starting when its time was up."""
+    OUT_OF_MEMORY = "out_of_memory"
+    KILLED = "killed"
+    """By a SIGKILL that was not ours, as the kernel sends when memory runs out."""
+    OTHER = "other"
+
+
+# Programs word these in many ways.
+_SYMPTOMS = {
+    Symptom.OUT_OF_MEMORY: re.compile(
+        r"(?i)out of memory|(cannot|unable to|failed to) alloc|alloc\w* (of .* )?failed|bad_alloc"
+    ),
+    Symptom.UNREACHABLE: re.compile(r"(?i)unable to connect|no route to host|network is unreachable"),
+}
+
+
+def symptom_in(words: str) -> Symptom:
+    """Of what an outside program said as it failed."""
+    return next((symptom for symptom, pattern in _SYMPTOMS.items() if pattern.search(words)), Symptom.OTHER)
+
+
 class TrialFailed(Exception):
-    def __init__(self, fault: Fault, reason: str) -> None:
+    def __init__(self, fault: Fault, reason: str, symptom: Symptom = Symptom.OTHER) -> None:
         super().__init__(fault, reason)
         self.fault = fault
         self.reason = reason
+        self.symptom = symptom
 
 
 @dataclass(frozen=True)

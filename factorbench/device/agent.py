@@ -14,7 +14,7 @@ from typing import Protocol, Self, runtime_checkable
 from factorbench.device import config_files
 from factorbench.device.owner import LEASE_S
 from factorbench.errors import FactorbenchError
-from factorbench.jobs import Fault, Job, Output, TrialFailed, Upload
+from factorbench.jobs import Fault, Job, Output, Symptom, TrialFailed, Upload
 from factorbench.settings import Setting, bash_source
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
@@ -73,7 +73,7 @@ class Reply(dict[str, str]):
         if self.get("fault") == "taken":
             raise Taken(self["error"])
         if "error" in self:
-            raise TrialFailed(Fault(self["fault"]), self["error"].strip())
+            raise TrialFailed(Fault(self["fault"]), self["error"].strip(), Symptom(self.get("symptom", Symptom.OTHER)))
         return self
 
     def output(self, job: str, files: Iterable[str] = ()) -> Output:

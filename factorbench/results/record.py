@@ -17,10 +17,11 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.parsing import study_of
 from factorbench.experiment.schema import Experiment
 from factorbench.fields import as_number
+from factorbench.results import older
 from factorbench.results.store import HostFolder, read_json
 from factorbench.results.table import Row, Table, as_stored
 
-_TEXT_COLUMNS = ("search", "code", "status", "reason", "phase", "fault", "planned", "sensor")
+_TEXT_COLUMNS = ("search", "code", "status", "reason", "symptom", "phase", "fault", "planned", "sensor")
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,7 @@ class SearchedRate:
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> Self:
-        # An earlier version said only in words that a search stopped short.
-        entry = {"settled": entry["lower_pps"] is not None and "ran out" not in entry["explanation"], **entry}
+        entry = {"settled": older.is_settled(entry), **entry}
         rate = Rate(**{field.name: entry[field.name] for field in fields(Rate) if field.name in entry})
         return cls(entry["of"], entry.get("condition") or {}, rate)
 

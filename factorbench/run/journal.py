@@ -24,6 +24,14 @@ class Journal:
                 self.say(text)
                 self.update_status(notes=[*notes, kept])
 
+    def note_held(self, control: str, value: str) -> None:
+        """Keep what the device made of a control, which `verify` then accepts."""
+        with self.sensor.writing():
+            held = self.status().get("held", {})
+            if value not in held.setdefault(self.sensor.public(control), []):
+                held[self.sensor.public(control)].append(value)
+                self.update_status(held=held)
+
     def status(self) -> dict[str, Any]:
         return {"set_aside": None, "notes": [], "finished": False} | read_json(self.sensor.folder.status_file)
 

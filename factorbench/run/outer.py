@@ -7,17 +7,17 @@ from dataclasses import replace
 from datetime import datetime
 
 from factorbench.analysis.optimiser.planner import next_step
-from factorbench.analysis.study import BASELINE_CODE, Batch, Levels, Setup, Trial
+from factorbench.analysis.study import Batch, Trial
 from factorbench.analysis.verdict import Verdict
 from factorbench.experiment.parsing import study_of
 from factorbench.experiment.schema import Experiment
 from factorbench.report.host import write_host
 from factorbench.report.seeing import unmeasured_on_board
 from factorbench.results.store import write_json
-from factorbench.run.inner import overload, rule_searches, searches, soak
+from factorbench.run.inner import overload, rate_searches, rule_searches, searches, soak
 from factorbench.run.inner.recording import PlannedTrials
 from factorbench.run.preflight.wiring import WiringCheck
-from factorbench.run.state import Purpose, SensorRun, Status
+from factorbench.run.state import Purpose, SensorRun, Status, unplanned
 
 LONG_PAUSE_S = 1800
 _FEWEST_SLOTS, _MOST_SLOTS = 64, 1024
@@ -27,7 +27,7 @@ _FEWEST_SLOTS, _MOST_SLOTS = 64, 1024
 def fill_queue(run: SensorRun, boards: int = 1) -> None:
     """Queue the set-ups of the next pass, for that many boards. None are left once the verdict is written."""
     if not overload.settle(run):
-        run.progress.queue = [overload.LoadSearch(_unplanned(run.sensor.baseline))]
+        run.progress.queue = [overload.LoadSearch(unplanned(run.sensor.baseline))]
         return
     sensor, progress = run.sensor, run.progress
     trials = sensor.folder.trials(sensor.experiment)
@@ -67,19 +67,14 @@ def needs_wiring_check(run: SensorRun) -> bool:
 def checks_wiring(run: SensorRun) -> bool:
     """Queues the check, if it is still to be made."""
     if is_due := needs_wiring_check(run):
-        run.progress.queue = [WiringCheck(_unplanned(run.sensor.baseline))]
+        run.progress.queue = [WiringCheck(unplanned(run.sensor.baseline))]
     return is_due
 
 
 def trials_purpose(experiment: Experiment) -> type[Purpose]:
     if experiment.response_is_rule_count:
         return rule_searches.SearchedRules
-    return searches.SearchedTrials if experiment.response_is_searched else PlannedTrials
-
-
-def _unplanned(levels: Levels) -> Setup:
-    """A set-up outside the planner's rounds and `max_trials`."""
-    return Setup(0, 0, "confirm", 1, BASELINE_CODE, levels, 1)
+    return rate_searches.SearchedRates if experiment.response_is_searched else PlannedTrials
 
 
 def _round(run: SensorRun, batch: Batch) -> list[Purpose]:
@@ -113,10 +108,10 @@ def _pauses_in_round(run: SensorRun, number: int) -> int:
 def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial]) -> list[Purpose]:
     """What is still to be measured at the verdict's levels. If nothing is, the sensor is done."""
     sensor = run.sensor
-    search = rule_searches.FinalRuleSearch if sensor.experiment.searches_rules else searches.FinalSearch
-    answers, unfinished = searches.final_rates(sensor, verdict, search)
+    search = rule_searches.FinalRuleSearch if sensor.experiment.searches_rules else rate_searches.FinalRateSearch
+    answers, unfinished = searches.final_answers(run, verdict, search)
     if unfinished:
-        return [search(_unplanned(levels), label) for label, levels in unfinished.items()]
+        return unfinished
     document = verdict.to_json() | {"virtual": sensor.host.virtual, "rates": [], search.KEY: answers, "sustained": None}
     if sensor.replays_on_board:
         document["unmeasured"] = unmeasured = unmeasured_on_board(sensor.host.generator_cpu)
@@ -125,7 +120,7 @@ def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial]) -> list
     if not sensor.experiment.soak or verdict.score is None:
         write_json(sensor.folder.verdict_file, document)
     elif not sensor.folder.verdict_file.exists():
-        planned = soak.planned(run, _unplanned({**verdict.best, **verdict.condition}), document, trials)
+        planned = soak.planned(run, unplanned({**verdict.best, **verdict.condition}), document, trials)
         # A soak writes the verdict itself, so that nobody acts on one whose soak is still to come.
         if planned:
             planned.announce(run)

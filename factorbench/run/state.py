@@ -13,11 +13,11 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter, ValidationInfo
 
-from factorbench.analysis.study import Level, Setup
+from factorbench.analysis.study import BASELINE_CODE, Level, Levels, Setup
 from factorbench.device.agent import Lost
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device
-from factorbench.jobs import Fault, Job, TrialFailed
+from factorbench.jobs import Fault, Job, Symptom, TrialFailed
 from factorbench.run.journal import Journal
 from factorbench.run.sensor import Sensor
 from factorbench.traffic.base import Traffic
@@ -60,6 +60,11 @@ class Purpose:
         raise NotImplementedError
 
 
+def unplanned(levels: Levels) -> Setup:
+    """A set-up outside the planner's rounds and `max_trials`."""
+    return Setup(0, 0, "confirm", 1, BASELINE_CODE, levels, 1)
+
+
 @functools.cache
 def _adapter(kind: str) -> TypeAdapter[Purpose]:
     return TypeAdapter(pkgutil.resolve_name(kind))
@@ -85,11 +90,11 @@ def _traffic_from_json(numbers: Mapping[str, Any], info: ValidationInfo) -> Traf
 
 
 def _failure_as_json(failure: TrialFailed) -> tuple[str, ...]:
-    return failure.fault, failure.reason
+    return failure.fault, failure.reason, failure.symptom
 
 
 def _failure_from_json(entry: list[str]) -> TrialFailed:
-    return TrialFailed(Fault(entry[0]), entry[1])
+    return TrialFailed(Fault(entry[0]), entry[1], Symptom(entry[2]))
 
 
 _AnyPurpose = Annotated[Purpose, PlainValidator(_purpose_from_json), PlainSerializer(_purpose_as_json)]

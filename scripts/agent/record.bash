@@ -159,7 +159,11 @@ remove_empty_record() { rmdir -- "$1/record" "$1" "${1%/*}" 2>/dev/null || :; } 
 has_carrier() { local carrier && read -r carrier <"/sys/class/net/$interface/carrier" && ((carrier)); } 2>/dev/null
 
 # Some ethtool settings take the link down for seconds.
-await_link() { await 20 has_carrier || fail setting "$interface has no link. Check the cable and the port at its other end"; }
+await_link() {
+    await 20 has_carrier && return
+    put symptom no_link
+    fail setting "$interface has no link. Check the cable and the port at its other end"
+}
 
 require_setting() { # KIND KEY VALUE
     local why

@@ -4,17 +4,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from factorbench.analysis.rate_search import Probe, Search
-from factorbench.analysis.rule_search import RuleTrial, next_count
+from factorbench.analysis.rule_search import CountSearch, RuleProbe, RuleTrial, next_count
 
-SEARCH = Search(min_pps=10, max_pps=50_000, loss_pct=0, width_pct=5, seconds=2, max_trials=20)
+SEARCH = CountSearch(min_rules=10, max_rules=50_000, loss_pct=0, width_pct=5, seconds=2, max_trials=20)
 
 
 def board(fast_enough=10**9, fits=10**9, barrier="memory"):
     """Each rule takes 0.01 MiB and a millisecond to load. A packet costs as much as 500 rules by itself."""
 
     def trial(probe):
-        rules = probe.pps
+        rules = probe.rules
         if rules > fits:
             return RuleTrial(rules, probe.seconds, None, barrier=barrier)
         loss_pct = 100 * max(0, 1 - (500 + fast_enough) / (500 + rules))
@@ -25,8 +24,8 @@ def board(fast_enough=10**9, fits=10**9, barrier="memory"):
 
 def run(device, search=SEARCH):
     trials = []
-    while isinstance(step := next_count(search, trials), Probe):
-        assert type(step.pps) is int and search.min_pps <= step.pps <= search.max_pps
+    while isinstance(step := next_count(search, trials), RuleProbe):
+        assert type(step.rules) is int and search.min_rules <= step.rules <= search.max_rules
         trials.append(device(step))
     return step, trials
 
@@ -34,7 +33,7 @@ def run(device, search=SEARCH):
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.integers(1, 40) | st.integers(1, 49_999), st.booleans())
 def test_the_bounds_enclose_the_count(most, by_memory):
-    count, trials = run(board(fits=most) if by_memory else board(fast_enough=most), replace(SEARCH, min_pps=1))
+    count, trials = run(board(fits=most) if by_memory else board(fast_enough=most), replace(SEARCH, min_rules=1))
     assert count.lower_rules <= most < count.upper_rules <= max(1.05 * count.lower_rules, count.lower_rules + 1)
     assert (count.limit, count.validated, count.settled) == ("memory" if by_memory else "loss", True, True)
     assert (count.memory_mb, count.load_s) == (40 + count.lower_rules / 100, count.lower_rules / 1000)
@@ -64,7 +63,7 @@ def test_too_little_memory_for_the_fewest_rules_is_a_count_of_none():
 
 
 def test_other_failures_are_never_a_count():
-    count, _ = run(lambda probe: RuleTrial(probe.pps, probe.seconds, None))
+    count, _ = run(lambda probe: RuleTrial(probe.rules, probe.seconds, None))
     assert (count.bounds, count.limit, count.settled) == ((None, None, None), None, False)
     assert "3 of 3 trials failed" in count.explanation
 

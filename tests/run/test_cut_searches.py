@@ -4,7 +4,7 @@ from factorbench.analysis.study import Setup
 from factorbench.experiment.parsing import parse
 from factorbench.experiment.wiring import Wiring
 from factorbench.results.store import HostFolder
-from factorbench.run.inner.searches import SearchedTrials
+from factorbench.run.inner.rate_searches import SearchedRates
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 
@@ -20,12 +20,12 @@ EXPERIMENT = {
 def test_its_probes_are_kept_for_it_and_not_credited_to_other_levels(tmp_path):
     experiment, wiring = parse(EXPERIMENT, "vars.yml", tmp_path), Wiring(line_pps_limit=50_000)
     run = SensorRun(Sensor("pi", "", experiment, wiring, "", (), folder=HostFolder(tmp_path)))
-    cut, following = (SearchedTrials(Setup(n, 1, "screen", 1, "A", {"snaplen": 128 * n}, 1)) for n in (1, 2))
+    cut, following = (SearchedRates(Setup(n, 1, "screen", 1, "A", {"snaplen": 128 * n}, 1)) for n in (1, 2))
     first = cut.probe(run)
-    cut.record(run, {"loss_pct": 60, "offered_pps": first.pps})
-    assert cut.probe(run).pps < first.pps
+    cut.record(run, {"loss_pct": 60, "offered_pps": first.amount})
+    assert cut.probe(run).amount < first.amount
     assert following.probe(run) == first
     run.progress.trials += 1
-    assert cut.probe(run).pps < first.pps
+    assert cut.probe(run).amount < first.amount
     run.sensor.folder.trials_table.append({"trial": 2, "setup": 1})
     assert cut.probe(run) == first

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from playbook import Project, on
 
-from factorbench.jobs import Fault, TrialFailed
+from factorbench.jobs import Fault, Symptom, TrialFailed
 from factorbench.run.preflight.wiring import Link, judge, judge_failure
 
 LINK = Link("the generator's eth1", "the sensor's eth0", 1500, 1500, planned_pps=20_000, sees_all=True)
@@ -55,8 +55,8 @@ def test_a_workload_that_crashes_is_left_to_the_trials():
 
 def test_only_the_generators_own_no_route_is_the_wirings():
     addressed = replace(LINK, is_addressed=True)
-    assert judge_failure(TrialFailed(Fault.GENERATOR, "iperf3: No route to host"), addressed).stops
-    assert not judge_failure(TrialFailed(Fault.SENSOR, "ssh: No route to host"), addressed).stops
+    assert judge_failure(TrialFailed(Fault.GENERATOR, "iperf3: No route to host", Symptom.UNREACHABLE), addressed).stops
+    assert not judge_failure(TrialFailed(Fault.SENSOR, "ssh: No route to host", Symptom.UNREACHABLE), addressed).stops
 
 
 def sweep(workload, traffic, metric):

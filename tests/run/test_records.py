@@ -16,11 +16,11 @@ from factorbench.device.agent import Lease
 from factorbench.experiment.loading import Definition
 from factorbench.experiment.parsing import parse
 from factorbench.experiment.wiring import Wiring
-from factorbench.jobs import Fault, Job, Output, TrialFailed
+from factorbench.jobs import Fault, Job, Output, Symptom, TrialFailed
 from factorbench.results.inheritance import newest_result
 from factorbench.results.store import HostFolder
 from factorbench.run import heartbeat
-from factorbench.run.inner.searches import FinalSearch
+from factorbench.run.inner.rate_searches import FinalRateSearch
 from factorbench.run.records import Records
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Attempt, Current, SensorRun, Status
@@ -48,16 +48,21 @@ def records(tmp_path):
 def test_a_trial_under_way_comes_back_as_it_was_and_no_file_shows_its_secret(records):
     with records.run("pi") as run:
         setups = [Setup(1, 1, "screen", 1, "A", {"mask": level}, 1) for level in ("010", 10, 0.5, True)]
-        run.progress.queue = [FinalSearch(setup, "winner") for setup in setups]
+        run.progress.queue = [FinalRateSearch(setup, "winner") for setup in setups]
         site = Site("eth0", "/state", "/files", "/scratch", setups[0].levels)
         traffic = run.sensor.experiment.traffic_at(site.levels).at_rate(123.5, 0.25)
-        attempt = Attempt(site, traffic, Job(("serve", "Sealed-111")), failure=TrialFailed(Fault.GENERATOR, "no link"))
+        attempt = Attempt(
+            site,
+            traffic,
+            Job(("serve", "Sealed-111")),
+            failure=TrialFailed(Fault.GENERATOR, "no link", Symptom.NO_LINK),
+        )
         run.progress.current = Current(run.progress.queue[0], {"mask": "010"}, attempt=attempt)
 
     back = records.peek("pi")
     assert repr(back.progress.queue) == repr(run.progress.queue)
     assert replace(back.attempt, failure=None) == replace(attempt, failure=None)
-    assert back.attempt.failure.args == attempt.failure.args
+    assert vars(back.attempt.failure) == vars(attempt.failure)
     assert repr(back.attempt.traffic) == repr(traffic)
     assert not [file for file in records.folder.glob("factorbench-*") if b"Sealed-111" in file.read_bytes()]
 

@@ -3,7 +3,7 @@
 import json
 
 from factorbench.analysis.study import Levels
-from factorbench.jobs import TrialFailed
+from factorbench.jobs import Symptom, TrialFailed
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 
@@ -20,7 +20,8 @@ def after_trial(run: SensorRun, levels: Levels, failure: TrialFailed | None) -> 
         return
     progress.blameless_streak += 1
     # A generator that has miscounted from its first trial on has a defect, which no pause mends.
-    wait = 0 if "the generator claimed" in failure.reason and not has_result(run.sensor) else wait
+    if failure.symptom is Symptom.OVERCOUNT and not has_result(run.sensor):
+        wait = 0
     if progress.blameless_streak >= _FEWEST_TRIES and progress.paused_s >= wait:
         tries = progress.blameless_streak
         run.put_aside(f"{tries} trials in a row failed, whatever their levels: {failure.reason}")

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 from factorbench.analysis.bit_rate import both_ways, frame_bytes
 from factorbench.analysis.overload import MOST_TRIALS, Found, next_load
-from factorbench.analysis.rate_search import Outcome, Probe
+from factorbench.analysis.rate_search import Outcome
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.wiring import GIGABIT_PPS
 from factorbench.results.store import read_json, write_json
-from factorbench.run.inner.searches import FinalSearch, loss_of, number_in
+from factorbench.run.inner.rate_searches import FinalRateSearch
+from factorbench.run.inner.searches import Try, loss_of, number_in
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 
@@ -17,7 +18,7 @@ _BIT_COLUMNS = ("offered_pps", "offered_mbps")
 
 
 @dataclass(frozen=True)
-class LoadSearch(FinalSearch):
+class LoadSearch(FinalRateSearch):
     name: str = _LABEL
 
     NAME = "search"
@@ -25,12 +26,12 @@ class LoadSearch(FinalSearch):
     def most_trials(self, sensor: Sensor) -> int:
         return MOST_TRIALS
 
-    def probe(self, run: SensorRun) -> Probe | None:
+    def probe(self, run: SensorRun) -> Try | None:
         if isinstance(step := _next_step(run.sensor), Found):
             run.end_setup()
             return None
         assert run.sensor.experiment.traffic.seconds
-        return Probe(step, run.sensor.experiment.traffic.seconds)
+        return Try(step, run.sensor.experiment.traffic.seconds)
 
 
 def _rows(sensor: Sensor) -> list[dict[str, str]]:

@@ -1,31 +1,34 @@
-"""Searches for the most rules that hold the traffic's rate. They go as rate searches do, in the same `search.csv`."""
+"""Searches for the most rules with which a sensor holds the traffic's rate."""
 
-import re
+from collections.abc import Mapping, Sequence
 
-from factorbench.analysis.rate_search import Probe, Search
-from factorbench.analysis.recorded import BLAMELESS_FAULTS
-from factorbench.analysis.rule_search import Barrier, RuleCount, RuleTrial, next_count
-from factorbench.analysis.study import Levels
+from factorbench.analysis.rule_search import Barrier, CountSearch, RuleCount, RuleProbe, RuleTrial, next_count
 from factorbench.analysis.verdict import Verdict
 from factorbench.experiment.schema import RuleSearch
+from factorbench.jobs import Fault, Symptom
 from factorbench.metrics import RULES_METRIC
-from factorbench.run.inner.searches import FinalSearch, SearchedTrials, Searching, loss_of, number_in
+from factorbench.results import older
+from factorbench.results.table import Row
+from factorbench.run.inner.searches import FinalSearch, SearchedTrials, Searching, Try, loss_of, number_in
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 from factorbench.traffic.base import Traffic
 from factorbench.workloads.base import Workload
 
-# In a failed trial's reason. Suricata words a failed allocation in many ways.
-_BARRIERS: dict[Barrier, re.Pattern[str]] = {
-    "sensor": re.compile("^the sensor was lost"),
-    "load_time": re.compile("^the workload did not get ready"),
-    "memory": re.compile(r"(?i)out of memory|(cannot|unable to|failed to) alloc|alloc\w* (of .* )?failed|bad_alloc"),
-}
+_BARRIERS: dict[Symptom, Barrier] = {Symptom.NOT_READY: "load_time", Symptom.OUT_OF_MEMORY: "memory"}
 
 
-def _trial(row: dict[str, str]) -> RuleTrial:
+def barrier_in(row: Row) -> Barrier | None:
+    """What failed a trial, where that may be the number of its rules."""
     # A generator or an index may run out of memory too, and that is no bound on the rules.
-    reason = row["reason"] if row.get("fault") not in BLAMELESS_FAULTS else ""
+    if not row.get("fault") or Fault(row["fault"]).blameless:
+        return None
+    if row["fault"] == Fault.SENSOR:
+        return "sensor"
+    return _BARRIERS.get(Symptom(row["symptom"]) if row.get("symptom") else older.symptom_in(row["reason"]))
+
+
+def _trial(row: Row) -> RuleTrial:
     return RuleTrial(
         int(row["rule_count"]),
         float(row["seconds"]),
@@ -34,13 +37,14 @@ def _trial(row: dict[str, str]) -> RuleTrial:
         number_in(row, "peak_memory_mb"),
         number_in(row, "load_s"),
         int(number_in(row, "rules_failed") or 0),
-        next((barrier for barrier, words in _BARRIERS.items() if words.search(reason)), None),
+        barrier_in(row),
     )
 
 
 class _SearchingRules(Searching):
-    MAY_FALL_SHORT = False
-    NAME, KEY, COLUMN, UNIT = "rule search", "rule_counts", "rule_count", "rules"
+    NAME = "rule search"
+    KEY = "rule_counts"
+    COLUMN = "rule_count"
     METRICS = (RULES_METRIC, "max_rules_upper", "safe_rules")
     UNBOUNDED = "Some counts are only 'at least', with no max_rules_upper: all the {limit} were held."
 
@@ -48,16 +52,18 @@ class _SearchingRules(Searching):
     def follows(cls, verdict: Verdict, sensor: Sensor) -> bool:
         return not (sensor.experiment.response_is_rule_count and verdict.sweep and sensor.factors)
 
-    @classmethod
-    def search(cls, sensor: Sensor, levels: Levels) -> Search:
-        experiment = sensor.effective
+    def decide(self, sensor: Sensor, rows: Sequence[Row]) -> Try | RuleCount:
+        experiment, levels = sensor.effective, self.setup.levels
         given, most = experiment.rule_search or RuleSearch(), experiment.workload_at(levels).most_rules
         seconds = given.trial_s(experiment.traffic_at(levels))
-        return Search(given.min_rules, most, given.loss_pct, given.width_pct, seconds, given.max_trials)
+        search = CountSearch(
+            given.min_rules, most, given.loss_pct, given.width_pct, seconds, given.max_trials, self.FINDS_SAFE
+        )
+        step = next_count(search, [_trial(row) for row in rows])
+        return Try(step.rules, step.seconds) if isinstance(step, RuleProbe) else step
 
-    @classmethod
-    def decide(cls, search: Search, rows: list[dict[str, str]]) -> Probe | RuleCount:
-        return next_count(search, list(map(_trial, rows)))
+    def in_words(self, amount: float, metrics: Mapping[str, float]) -> str:
+        return f"{amount:,.0f} rules"
 
     def traffic(self, run: SensorRun, planned: Traffic) -> Traffic | None:
         probe = self.probe(run)
@@ -66,7 +72,7 @@ class _SearchingRules(Searching):
     def workload(self, run: SensorRun, planned: Workload) -> Workload:
         probe = self.probe(run)
         assert probe, "the traffic is asked for first"
-        return planned.with_rules(int(probe.pps), run.sensor.experiment.seed)
+        return planned.with_rules(int(probe.amount), run.sensor.experiment.seed)
 
 
 class SearchedRules(_SearchingRules, SearchedTrials):

@@ -8,7 +8,7 @@ from factorbench import ledger
 from factorbench.device.agent import Lost, Reply, Request, Shell, Taken, ask
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device, Setting
-from factorbench.jobs import Fault, Job, TrialFailed
+from factorbench.jobs import Fault, Job, Symptom, TrialFailed, symptom_in
 from factorbench.run.middle.reboots import await_device, quiets_port
 from factorbench.run.middle.setups import apply_and_read, note_read_back
 from factorbench.run.state import Attempt, SensorRun
@@ -42,7 +42,7 @@ def failing_the_attempt(run: SensorRun, attempt: Attempt, shell: Shell, device: 
             attempt.is_last = True
         attempt.failure = TrialFailed(Fault.GENERATOR, reason)
     except TrialFailed as failure:
-        attempt.failure = TrialFailed(Fault.GENERATOR, failure.reason)
+        attempt.failure = TrialFailed(Fault.GENERATOR, failure.reason, failure.symptom)
     except FactorbenchError as error:
         if isinstance(error, Taken):
             run.note_lapse()
@@ -119,8 +119,12 @@ def _count(run: SensorRun, attempt: Attempt, shell: Shell, job: Job, reply: Repl
         attempt.texts |= {key: reply.get(key, "") for key in (f"{_JOB}.stdout", f"{_JOB}.stderr")}
     if f"{_JOB}.expired" in reply and not run.current.purpose.MAY_FALL_SHORT:
         raise TrialFailed(Fault.GENERATOR, "the generator took more than twice its time, and was stopped")
-    claimed = attempt.traffic.metrics(reply.output(_JOB, job.read))
-    counts, detail = claimed, ""
+    try:
+        claimed = attempt.traffic.metrics(reply.output(_JOB, job.read))
+    except TrialFailed as failure:
+        # The reason quotes the generator's program.
+        raise TrialFailed(failure.fault, failure.reason, symptom_in(failure.reason)) from None
+    counts, surplus = claimed, ""
     if attempt.traffic.is_counted_by_port and 0 <= int(reply.get("port.sent", -1)) < claimed["sent"]:
         recount = _on_port(run).add("report_port", _JOB, int(claimed["sent"]), _RECOUNT_S)
         reply = _ask(run, shell, "generator", recount, _RECOUNT_S)
@@ -128,24 +132,26 @@ def _count(run: SensorRun, attempt: Attempt, shell: Shell, job: Job, reply: Repl
     if counts.get("sent") != claimed.get("sent"):
         surplus = f"the generator claimed {claimed['sent']:,.0f} packets, and {counts['sent']:,.0f} left its port"
         if not counts["sent"]:
-            raise TrialFailed(Fault.GENERATOR, f"{surplus}. Check the port's link and its qdisc")
+            raise TrialFailed(Fault.GENERATOR, f"{surplus}. Check the port's link and its qdisc", Symptom.OVERCOUNT)
         run.journal.note("The generator claimed more packets than left its port. Only those that left count as sent.")
-        detail = f" ({surplus})"
-    _check_rate(run, counts, int(reply.get("port.mbps", 0)), detail)
+    _check_rate(run, counts, int(reply.get("port.mbps", 0)), surplus)
     attempt.counts |= counts
 
 
-def _check_rate(run: SensorRun, counts: dict[str, float], line_mbps: int, detail: str) -> None:
+def _check_rate(run: SensorRun, counts: dict[str, float], line_mbps: int, surplus: str) -> None:
     if line_mbps > 0 and ledger.exceeds_line(counts, line_mbps):
         raise TrialFailed(
             Fault.GENERATOR,
             f"the generator claimed {counts['offered_pps']:,.0f} packets a second, more than its port's {line_mbps} "
             "Mbit/s can carry, so they were not all sent. Lower the rate or the frames' size",
+            Symptom.OVERCOUNT,
         )
     error = counts.get("rate_error_pct", 0)
     if error > RATE_TOLERANCE_PCT or (error < -RATE_TOLERANCE_PCT and not run.current.purpose.MAY_FALL_SHORT):
+        detail = f" ({surplus})" if surplus else ""
         raise TrialFailed(
             Fault.GENERATOR,
             f"the generator missed its rate by {error:+.1f}%{detail}; {RATE_TOLERANCE_PCT}% is allowed. "
             "Lower the rate, free the generator of other work, or turn flow control off",
+            Symptom.OVERCOUNT if surplus else Symptom.OTHER,
         )

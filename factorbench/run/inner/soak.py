@@ -25,11 +25,11 @@ from factorbench.analysis.soak import (
 )
 from factorbench.analysis.study import Levels, Setup, Trial
 from factorbench.experiment.parsing import study_of
-from factorbench.jobs import Fault, TrialFailed
+from factorbench.jobs import Fault, Symptom, TrialFailed
 from factorbench.results.store import write_json
+from factorbench.run.inner.rate_searches import FinalRateSearch
 from factorbench.run.inner.recording import with_response
 from factorbench.run.inner.rule_searches import FinalRuleSearch
-from factorbench.run.inner.searches import FinalSearch
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Attempt, Purpose, Result, SensorRun
 from factorbench.traffic.base import Traffic
@@ -44,7 +44,7 @@ _SAMPLED = {"temp_c": "temp_c_mean", "cpu_mhz": "cpu_mhz_mean", "pid_cpu_pct": "
                "iowait_pct": "iowait_pct_mean", "throttled": "throttled"}  # fmt: skip
 """The sampler's columns that a slice keeps, each with the metric that stands for it over a whole trial."""
 _LIKE_A_SLICES_LOSS = ("loss_pct", "sustained_loss_pct", "iperf_loss_pct")
-_SEARCHED = (*FinalSearch.METRICS, *FinalRuleSearch.METRICS)
+_SEARCHED = (*FinalRateSearch.METRICS, *FinalRuleSearch.METRICS)
 _LOSS_FREE_POINTS = 0.1
 _WHOLE = 0.9
 
@@ -169,7 +169,7 @@ class Soak(Purpose):
 
     def _failed(self, run: SensorRun, failure: TrialFailed, slices: Sequence[Slice]) -> None:
         reason, texts = run.sensor.public(failure.reason), run.attempt.texts if run.attempt else {}
-        cause: Cause = "memory" if "signal 9" in reason else "unknown"
+        cause: Cause = "memory" if failure.symptom in (Symptom.OUT_OF_MEMORY, Symptom.KILLED) else "unknown"
         if failure.fault == Fault.DISK or texts.get("watch", "").endswith("full\n"):
             cause, reason = "disk", "the sensor's disk filled up"
         elif failure.fault.blameless:

@@ -2,14 +2,15 @@
 
 import math
 import secrets
+import signal
 import time
 from collections.abc import Mapping
 
 from factorbench.analysis.study import Levels
-from factorbench.device.agent import Request, Shell, ask
+from factorbench.device.agent import Reply, Request, Shell, ask
 from factorbench.experiment.secrets import hide
 from factorbench.fields import members
-from factorbench.jobs import Fault, TrialFailed
+from factorbench.jobs import Fault, Symptom, TrialFailed, symptom_in
 from factorbench.run.inner.measuring import STOP_S, check_flood, check_server, measure
 from factorbench.run.inner.sending import sending_deadline_s
 from factorbench.run.middle.setups import check_boot
@@ -73,7 +74,18 @@ def start(run: SensorRun, shell: Shell) -> None:
             workload.observed(output)
         how = f"ended with status {output.status} before it was" if output.status >= 0 else "did not get"
         fault = {"workload": Fault.WORKLOAD, "sampler": Fault.SAMPLER}.get(name, Fault.GENERATOR)
-        raise TrialFailed(fault, f"the {name} {how} ready: {output.last_words}")
+        symptom = _symptom_of(reply, name) if output.status >= 0 else Symptom.NOT_READY
+        raise TrialFailed(fault, f"the {name} {how} ready: {output.last_words}", symptom)
+
+
+def _symptom_of(reply: Reply, job: str) -> Symptom:
+    """Of a job that has failed."""
+    output = reply.output(job)
+    was_ended = reply.keys() & {f"{job}.stopped", f"{job}.expired", f"{job}.flooded"}
+    symptom = symptom_in(output.last_words)
+    if symptom is Symptom.OTHER and output.status == 128 + signal.SIGKILL and not was_ended:
+        return Symptom.KILLED
+    return symptom
 
 
 def _off_the_generators_cpu(sensor: Sensor, workload: Workload) -> Workload:
@@ -165,10 +177,15 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
     check_boot(run, reply)
     attempt.texts |= {name: reply.get(f"{name}.stdout", "") for name in ("sampler", "watch")}
     attempt.texts["workload"] = _printed(sensor, {**attempt.texts, **reply})
-    if attempt.failure:
-        check_server(attempt, reply)
-        raise attempt.failure
-    return measure(run, workload, attempt, reply)
+    try:
+        if attempt.failure:
+            check_server(attempt, reply)
+            raise attempt.failure
+        return measure(run, workload, attempt, reply)
+    except TrialFailed as failure:
+        if failure.fault is Fault.WORKLOAD and failure.symptom is Symptom.OTHER:
+            failure.symptom = _symptom_of(reply, "workload")
+        raise
 
 
 def _ask_user(request: Request, name: str, command: str | None, sensor: Sensor, attempt: Attempt) -> float:

@@ -137,6 +137,7 @@ def note_held(run: SensorRun, change: Control | Factor, parameter: Parameter, as
     if isinstance(change, Factor):
         run.current.held[change.name] = as_number(held) if change.span else held
     else:
+        run.journal.note_held(change.label, held)
         run.journal.note(
             f"The control '{change.label}' was set to {as_text(change.value)}, and the device holds {held}."
         )

@@ -4,14 +4,13 @@ It is judged by the port's counters, which no slow workload can lower, and a fau
 """
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from factorbench import samples
 from factorbench.errors import FactorbenchError
-from factorbench.jobs import Fault, TrialFailed
+from factorbench.jobs import Fault, Symptom, TrialFailed
 from factorbench.results.store import read_json
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Purpose, Result, SensorRun
@@ -25,7 +24,6 @@ _FEW_STRAYS = 10
 _TOLERATED_SHARE = 0.01
 _SEARCHED_PPS = 10_000
 """Stands for the load where a search is still to find it."""
-_UNREACHABLE = re.compile(r"unable to connect|no route to host|network is unreachable", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -118,10 +116,10 @@ def _planned_pps(traffic: Traffic, sensor: Sensor) -> float:
 
 def judge_failure(failure: TrialFailed, link: Link) -> Finding:
     """A failure that is not the wiring's is left to the run's own trials."""
-    if "has no link" in failure.reason:
+    if failure.symptom is Symptom.NO_LINK:
         cause = f"a dead link between {link.sender} and {link.receiver}: {failure.reason}."
         return Finding(f"{cause} Or the inventory names the wrong interface.", is_certain=True)
-    if failure.fault == Fault.GENERATOR and link.is_addressed and _UNREACHABLE.search(failure.reason):
+    if failure.fault == Fault.GENERATOR and link.is_addressed and failure.symptom is Symptom.UNREACHABLE:
         return Finding(
             f"the generator cannot reach the sensor ({failure.reason}). Check the cabling, any firewall, and that "
             "traffic_address is not on the wrong interface."

@@ -13,6 +13,7 @@ from factorbench.device import owner
 from factorbench.device.agent import Request, Shell, ask
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control, Factor
+from factorbench.results import older
 from factorbench.results.store import read_json
 from factorbench.run import outer
 from factorbench.run.production import applying, persisting
@@ -64,7 +65,8 @@ def _held_in_the_run(definition: Verified, change: Control | Factor, held: str) 
     record, verdict, label = definition.record, definition.verdict, change.label
     if label in verdict.baseline_levels or label in verdict.condition:
         return held in map(as_text, record.measured_at({**verdict.condition, **verdict.best})[label])
-    return any(f"'{label}' was set" in note and note.endswith(f"holds {held}.") for note in record.notes)
+    known = read_json(record.folder.status_file).get("held") or older.held_controls(record.notes)
+    return held in known.get(label, ())
 
 
 def plan(run: SensorRun, definition: Verified) -> None:
