@@ -47,6 +47,8 @@ class Offer:
     kept_value: str
     edits: tuple[_Edit, ...]
     """One, but more after a crash in mid-edit, or where several leases change the key."""
+    levels: tuple[str, ...]
+    """Each spelling that this run has given the key."""
 
     def put_back(self, text: str) -> str:
         """Raises `Refused` where only the device's own ways are left: to follow the text, or to replace the file."""
@@ -54,7 +56,13 @@ class Offer:
         if self.edits:
             now = parse(path, text)
             texts = (undone(now, parse(path, edit.written), key, edit.original).text for edit in self.edits)
-            return next((each for each in texts if each != text), text)
+            if changed := next((each for each in texts if each != text), None):
+                return changed
+            # An editor that was opened some set-ups ago saves the level of that time.
+            with suppress(Refused):
+                if now.spelling(key) in self.levels:
+                    return now.with_spelling(key, self.edits[0].original).text
+            return text
         if self.kept is None:
             raise Refused("its original is too large")
         if not key:
@@ -80,6 +88,7 @@ def offers(reply: Reply) -> list[Offer]:
                 _text(reply, f"{name}.kept"),
                 reply.get(f"{name}.value", ""),
                 tuple(map(_read_edit, filter(None, edits))),
+                tuple(_decoded(word[1:]) for word in reply.get(f"{name}.levels", "").split()),
             )
         )
     return found

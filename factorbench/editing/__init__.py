@@ -4,6 +4,7 @@ The proof parses the edited text again. It must hold the same entries as before,
 """
 
 import functools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -119,6 +120,8 @@ def parse(path: str, text: str) -> Document:
         raise Refused("it is larger than 1 MiB, which is the limit")
     if "\0" in text:
         raise Refused("it holds NUL bytes, as a binary file or one in UTF-16 does")
+    if re.search(r"\r(?!\n)", text):
+        raise Refused("it has a carriage return that is not before a line feed, which programs read differently")
     body = text.removeprefix(_BOM)
     try:
         file_format = format_of(path, body)

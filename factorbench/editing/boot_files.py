@@ -8,7 +8,7 @@ from factorbench.editing.entries import Entry, Format, Refused, spell_plainly, u
 # As the kernel's next_arg: blanks part the words, except between double quotes, and there are no escapes.
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 _PROPERTY = re.compile(
-    r"^[ \t]*(?:\[(?P<filter>.*)\]|(?P<name>[\w:.-]+)=(?P<value>.*?)(?=[ \t]+#|[ \t\r]*$))", re.MULTILINE
+    r"^[ \t]*(?:\[(?P<filter>.*)\]|(?P<name>[\w:.-]+)=(?P<value>.*?)(?<![ \t])(?=[ \t]+#|[ \t\r]*$))", re.MULTILINE
 )
 _LONGEST_LINE = 98
 """The firmware ignores the rest of a line of config.txt."""

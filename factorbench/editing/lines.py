@@ -17,7 +17,7 @@ _UNIT_JOIN = re.compile(r"\\\r?\n([ \t]*[#;].*\n)*")
 
 _LINE = re.compile(r"^(?P<indent>[ \t]*)(?![#;]|//)(?P<content>\S(?:.*\\[ \t]*\r?\n)*.*)", re.MULTILINE)
 _BLOCK_COMMENT = re.compile(r"/\*(?:.*?\*/)?", re.DOTALL)
-_SECTION = re.compile(r"\[+([^\]]*)\]+\s*([#;].*)?$")
+_SECTION = re.compile(r"\[++([^\]]*)\]+\s*([#;].*)?$")
 _MATCH_BLOCK = re.compile(r"(?i:match|host)[ \t]+[^=:\s].*")
 _NAME = r"""[^\s=:(){}<>"']+"""
 _WORDS = r"[\w.-]+(?:[ \t]+[\w.-]+)+"
@@ -32,7 +32,7 @@ _QUOTED = r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'"""
 _VALUE = re.compile(
     rf"(?P<value>(?:(?<![^\s=:])(?:{_QUOTED})|.)*?)"
     r"""(?P<closers>(?<=["'])[ \t,;)\]}]*?|[,;]?)"""
-    r"(?:(?:[ \t]+|(?<=[ \t]))(?:[#;]|//|/\*[ *]|--[ \t]).*|\s*)\Z",
+    r"(?:(?:(?<![ \t])[ \t]++|(?<=[ \t]))(?:[#;]|//|/\*[ *]|--[ \t]).*)?\Z",
     re.DOTALL,
 )
 _ANOTHER_KEY = re.compile(r"[\s,;{][\w.-]+[ \t]*=|[,;][ \t]*[\w.-]+:[ \t]")
@@ -85,7 +85,7 @@ def _line_entries(text: str, line: re.Match[str], section: tuple[str, ...], *, i
         end = max(line.end(), text.find(opening[0], opening.end()))
         yield Entry(path, key.end(), end, text[key.end() : end], SEVERAL_LINES)
         return
-    found = _VALUE.match(text, key.end(), line.end())
+    found = _VALUE.match(text, key.end(), max(key.end(), span[0] + len(line["content"].rstrip())))
     assert found
     bare = re.sub(_QUOTED, "", found["value"])
     if _goes_on(text, line, bare, found["closers"]):

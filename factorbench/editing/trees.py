@@ -144,6 +144,8 @@ def _assignments(text: str, node: Node) -> Iterator[Entry]:
     except ValueError:
         words = [spelt, ""]
     is_simple = len(words) <= 1 and operator.type == "=" and not spelt.startswith(("(", "$'"))
+    # In `A=two words`, a shell runs the second word, but systemd and Docker take both for the value.
+    is_simple &= node.parent is not None and node.parent.type != "command"
     doubt = "" if is_simple else "its value is not one word or one quoted text"
     yield Entry((_spelt(text, name),), start, end, "".join(words) if is_simple else spelt, doubt)
 

@@ -7,6 +7,7 @@
 # Beside an entry of the record, ENTRY.kept is the file as found, and ENTRY.edit the file as we last wrote it, below
 # the line "KEY_START START END :WRITTEN :ORIGINAL". That gives the value's place, and its two spellings in base64.
 # It is called ENTRY.pending until the file has been replaced, so a crash leaves both versions on record.
+# ENTRY.levels has every WRITTEN so far.
 
 declare -gA planned_put_backs=()
 
@@ -75,6 +76,7 @@ offer_config() { # KEY ENTRY_OR_NOTHING
     for number in "${!edits[@]}"; do put_bytes "$name.edit.$number" "${edits[number]}"; done
     [[ $2 ]] || return 0
     put "$name.value" "${dotted:+$entry_value}"
+    [[ ! -e $2.levels ]] || put "$name.levels" "$(<"$2.levels")"
     ((${#edits[@]})) || put_bytes "$name.kept" "$2.kept"
 }
 
@@ -128,7 +130,7 @@ set_config() {
 }
 
 edit_config() { # KEY PRESENT_VALUE HEADER CHECKSUM SPLICE
-    local path dotted reload entry entry_value why before=$lease/config.before
+    local path dotted reload entry entry_value why written before=$lease/config.before
     why=$(config_parts "$1" 2>&1) || fail setting "$why"
     config_parts "$1"
     config_note_before || fail disk "cannot write to $lease: its disk is full"
@@ -138,7 +140,8 @@ edit_config() { # KEY PRESENT_VALUE HEADER CHECKSUM SPLICE
     fi
     remember config "$1" "$2"
     find_entry config "$1" "$lease"
-    if ! { { echo "$3" && spliced "$before" "$5"; } >"$entry.draft" && sync -- "$entry.draft" &&
+    read -r _ _ _ written _ <<<"$3"
+    if ! { echo "$written" >>"$entry.levels" && { echo "$3" && spliced "$before" "$5"; } >"$entry.draft" && sync -- "$entry.draft" &&
         mv -f -- "$entry.draft" "$entry.pending" && sync -- "$lease/record"; }; then
         fail disk "cannot save the old value in $lease, so nothing more was changed: its disk is full"
     fi

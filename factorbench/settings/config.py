@@ -138,7 +138,9 @@ class Config(Parameter):
     def level(self, held: str) -> Level:
         if self.template:
             raise ValueError("a whole file does not show a level")
-        return {"true": True, "false": False}.get(held, super().level(held))
+        level = {"true": True, "false": False}.get(held, super().level(held))
+        # The baseline must leave the file as it is, so 1e6 is not 1000000.
+        return level if as_text(level) == held else held
 
     def holds(self, asked: str, held: str) -> bool:
         return asked == held

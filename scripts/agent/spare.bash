@@ -22,7 +22,7 @@ spare_edits() { # KIND KEY
     for place in "${lease%/*}"/*/; do
         find_entry "$1" "$2" "${place%/}" && grep -qsxF -- "$sum" "$entry.sum" && return
     done
-    for file in "${files[@]}"; do [[ ! -f $file ]] || spare_file "$file" || return; done
+    for file in "${files[@]}"; do [[ ! -s $file ]] || spare_file "$file" || return; done
 }
 
 # `occasion` is restore, apply or undo. An earlier copy is never overwritten.

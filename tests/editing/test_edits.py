@@ -131,6 +131,8 @@ def test_only_the_value_changes(name, text, key, level, spelt):
         ("nginx.conf", "a 1\nb 2;\n", "a", "2", "several lines"),
         ("nginx.conf", "a { b 1; c 2;\nb 1; c 2;\n", "b", "2", "further keys"),
         ("a.env", 'A="$B x"\n', "A", "$B y", "the shell expands"),
+        ("a.env", "A=two words\n", "A", "1", "not one word"),
+        ("/boot/config.txt", "a=1\rb=2\r", "a", "2", "carriage return"),
         ("a.env", "A=(1 2)\n", "A", "1", "not one word"),
         ("cmdline.txt", CMDLINE, "console", "tty2", "more than once"),
         ("cmdline.txt", CMDLINE, "quiet", "1", "gives no single value"),

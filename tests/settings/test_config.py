@@ -50,6 +50,13 @@ def test_a_file_that_changes_under_the_edit_is_read_again(board):
     assert file.read_text() == "# saved\na = 2\nb = 2\n"
 
 
+@pytest.mark.parametrize("spelt", ["0640", "1e6", "1.10", "+5", "True", "7", "true", '"7"'])
+def test_the_level_that_is_read_from_a_file_leaves_it_as_it_is(board, spelt):
+    config = {"path": str(board.write("a.conf", f"a = {spelt}")), "key": "a"}
+    level = board.setting(config=config, value=1).parameter.level(board.shown(config=config))
+    assert board.setting(config=config, value=level).value == spelt.strip('"')
+
+
 def test_a_number_is_a_number_again_after_a_text(board):
     config = {"path": str(board.write("a.json", '{"a": 1}')), "key": "a"}
     for level in ("auto", 2):

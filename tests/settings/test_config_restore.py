@@ -70,6 +70,12 @@ def test_edits_between_two_levels_stay_even_to_our_own_key(board, restore):
     assert (restore(board), file.read_text()) == ("", INI.replace("1\nallow = old", "3\nallow = new"))
 
 
+def test_an_earlier_level_that_an_open_editor_saves_is_not_the_owners_choice(board):
+    file = vary(board, "a.ini", INI, [("a.workers", 2), ("a.workers", 8)])
+    edit(file, "workers = 8\nallow = old", "workers = 2\nallow = new")
+    assert (leave(board), file.read_text()) == ("", INI.replace("old", "new"))
+
+
 @pytest.mark.parametrize(
     ("old", "new", "restored"),
     [

@@ -47,7 +47,9 @@ def release(run: SensorRun, shell: Shell, device: Device) -> None:
     else:
         progress.troubles += leases.unrestored(reply, what)
         for line in leases.spared(reply, what):
-            run.journal.say(line)
+            # It is shown even if the log cannot be written, and other devices are still to be put back.
+            with suppress(OSError):
+                run.journal.note(line)
 
 
 def finish_stopped(runs: Sequence[SensorRun]) -> None:
