@@ -35,7 +35,7 @@ spare_file() { # FILE
         echo "$1 has been edited meanwhile, and that version cannot be kept in $copy" >&2
         return 1
     fi
-    echo "$1 had been edited meanwhile, and had to be replaced whole. The edited version is in $copy." \
+    echo "$1 had to be replaced whole. What it held, with any edits of yours, is in $copy." \
         >>"${spared_list:-$lease/spared}" || :
 }
 

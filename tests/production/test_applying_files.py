@@ -59,11 +59,11 @@ def test_a_value_that_the_owner_has_chosen_since_outlasts_the_undo(app, levels):
 def test_a_second_apply_keeps_the_edits_to_a_whole_file_beside_it(app):
     app.whole(2)
     app.whole(3)
-    assert "edited" not in app.device.said
+    assert "replaced whole" not in app.device.said
     app.edit("3", "5")
     app.whole(4)
     assert app.device.read("etc/app.yml.before-apply") == "threads: 5" and "app.yml.before-apply" in app.device.said
-    assert app.undone() == APP and "edited" not in app.device.said
+    assert app.undone() == APP and "replaced whole" not in app.device.said
 
 
 def test_a_template_between_two_applies_of_a_key_is_undone_too(app):
