@@ -119,8 +119,8 @@ class Applying(Maintenance):
                 )
             interface, address = probed.get("interface", ""), probed.get("address", "")
             placed = persisting.in_order(persisting.on_port(each, interface, given, address) for each in settings)
-            uses_port = any(each.port for each in placed)
-            leases.guard(probed, host, self.definition.wiring(), settings, *[(interface, given)] * uses_port)
+            ports = [(interface, given)] if any(each.port for each in placed) else []
+            leases.guard(probed, host, self.definition.wiring(), settings, *ports)
             lease = leases.lease_for(probed, host, name, "", self.owner, need_root=bool(settings))
             applied = applied_record(lease.folder.rpartition("/")[0])
             files = self._boot_files(lease, applied, placed) if persist and settings else []
@@ -181,7 +181,9 @@ class Applying(Maintenance):
         def for_each(request: Request, verb: str, *first: str, with_value: bool = False) -> Request:
             """`first` may hold {}, for the setting's number."""
             for index, each in enumerate(placed):
-                words = (each.setting.kind, each.setting.key, *[each.setting.value] * with_value)
+                words = [each.setting.kind, each.setting.key]
+                if with_value:
+                    words.append(each.setting.value)
                 request.add("use_port", each.port).add(verb, *(w.replace("{}", str(index)) for w in first), *words)
             return request
 
@@ -239,7 +241,8 @@ class Applying(Maintenance):
         tasks, troubles = [], []
         with self._on(host):
             homes = leases.probe(self.shell, _APPLIED, SILENCE_S)
-            used = [home for home in ("root", "user")[: 1 + (homes["uid"] != "0")] if f"{home}.used" in homes]
+            possible = ["root"] if homes["uid"] == "0" else ["root", "user"]
+            used = [home for home in possible if f"{home}.used" in homes]
             for home in used:
                 probed = leases.probe(self.shell, name, SILENCE_S)
                 lease = leases.lease_for(probed, host, name, "", self.owner, need_root=home == "root")

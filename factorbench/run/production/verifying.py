@@ -147,8 +147,9 @@ def _changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
 
 def _told(name: str, answer: Mapping[str, Any]) -> Iterator[str]:
     where = ", ".join(f"{key} = {as_text(level)}" for key, level in answer["condition"].items())
-    opening = {"holds": "The verdict holds", "does not hold": "The verdict does not hold"}.get(answer["answer"])
-    yield f"{name}: {opening or 'Cannot tell'}{f' with {where}' * bool(where)}: {answer['reason'].rstrip('.')}."
+    opening = {"holds": "The verdict holds", "does not hold": "The verdict does not hold", "cannot tell": "Cannot tell"}
+    under = f" with {where}" if where else ""
+    yield f"{name}: {opening[answer['answer']]}{under}: {answer['reason'].rstrip('.')}."
     if answer["score"] is not None:
         low, high = answer["worse_by"]
         yield (
