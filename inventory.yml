@@ -9,13 +9,13 @@ sensors:
           capture_interface: cap0
           generator: generator
           send_interface: to-sensor1
-          line_pps_limit: 100000
+          line_pps_limit: 300000
           traffic_address: 10.201.1.2
         sensor2:
           capture_interface: cap0
           generator: generator
           send_interface: to-sensor2
-          line_pps_limit: 100000
+          line_pps_limit: 300000
           traffic_address: 10.201.2.2
 
 #     rpi:
@@ -27,6 +27,7 @@ sensors:
 #           generator: sender              # The host that sends. Without it, the control host does.
 #           send_interface: enp1s0f0       # The generator's port that is cabled to this sensor.
 #           line_pps_limit: 1488095        # The most packets a second that the link carries: 1 Gbit/s, 64 bytes.
+#           replay_on_board: false         # With true it replays to itself, and needs none of the three above.
 #           data_dir: /mnt/ssd/captures    # Where capture files go during a trial.
 #           traffic_address: 192.0.2.11    # For iperf3: the sensor's address on the test link.
 #

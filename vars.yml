@@ -3,17 +3,17 @@
 # Every key is in docs/reference.md. `factorbench plan` checks this file and shows what it will run.
 experiment: tcpdump
 
-# The sensor as it is: `tcpdump -B 16384 -U`, which writes each packet at once.
+# The sensor as it is: `tcpdump -B 8192 -U`, which writes each packet at once.
 workload:
   type: tcpdump
-  buffer_kib: 16384
+  buffer_kib: 8192
   packet_buffered: true
 
 traffic:
   type: tcpreplay
-  overload: 1.5       # Times the rate that each sensor gets through as it is. `pps: N` gives a rate instead.
+  overload: 2         # Times the rate that each sensor gets through as it is. `pps: N` gives a rate instead.
   seconds: 0.5        # Short, for the virtual lab. On a board take 10 or more.
-  size: [1000, 1500]  # Generated packets. `pcap: FILE` replays a capture instead.
+  size: [200, 600]    # Generated packets. `pcap: FILE` replays a capture instead.
 
 # The loss if this load never stopped. Plain loss_pct would reward a buffer that only outlasts the trial.
 response: {metric: sustained_loss_pct, goal: minimize}

@@ -186,7 +186,7 @@ def pool(seconds: float) -> None:
     shipped = yaml.safe_load((CHECKOUT / "vars.yml").read_text())
     del shipped["soak"]
     # Light enough for two cores to send four times over.
-    shipped["traffic"] |= {"seconds": seconds, "pps": 15_000}
+    shipped["traffic"] |= {"seconds": seconds, "pps": 15_000, "overload": None}
     walls, verdicts = [], []
     with lab_of(4, quota_pct=1.5) as (lab, folder):
         for name, hosts, keys in (("sensor1", "sensor1", {}), ("boards", "lab", {"pool": "boards"})):

@@ -5,8 +5,8 @@ from typing import Any
 from factorbench.lab.layout import GENERATOR, GUEST, ROUTER, SUDO_USER, Layout, Link
 from factorbench.lab.ssh import control_path
 
-# tcpreplay holds this rate over a veth on one core. The emulated NIC takes far less.
-VETH_PPS = 100_000
+# About what tcpreplay reaches over a veth on one core. The emulated NIC takes far less.
+VETH_PPS = 300_000
 GUEST_PPS = 10_000
 
 
