@@ -21,7 +21,7 @@ SCRIPTS = Path(__file__).parent.parent / "scripts"
 _CHUNK_BYTES = 16 * 2**20
 _WITHOUT_KINDS = re.compile(
     r"(start|stop|end|await|report)_(job|ready|sampler|drain\w*|free_space)|renew_own|use_interface|clear_trial"
-    r"|make_scratch|heartbeat|impose_quota|write_file|put_file|borrow_file|nap"
+    r"|make_scratch|heartbeat|impose_quota|write_file|put_file|borrow_file|nap|\w+_workload"
 )
 _REPLY_START = '{"agent":'
 
@@ -77,8 +77,8 @@ class Reply(dict[str, str]):
         return self
 
     def output(self, job: str, files: Iterable[str] = ()) -> Output:
-        """The status is -1 while the job has not ended."""
-        status = self.get(f"{job}.status", "")
+        """The status is -1 while the job has not ended, but 0 for a workload that has given its counts and runs on."""
+        status = "0" if f"{job}.runs_on" in self else self.get(f"{job}.status", "")
         return Output(
             int(status) if status.isdecimal() else -1,
             self.get(f"{job}.stdout", self.get(job, "")),

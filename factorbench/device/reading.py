@@ -30,7 +30,8 @@ class Reading:
     seconds: float
 
     def run(self, *argv: str) -> Output:
-        return self.shell(shlex.join(argv), b"", as_root=True, seconds=self.seconds)
+        # With no input, Ansible's ssh would ask for a terminal, which changes line ends and mixes the two streams.
+        return self.shell(shlex.join(argv), b"\n", as_root=True, seconds=self.seconds)
 
     def files(self, *patterns: Path) -> dict[Path, bytes]:
         packed, named = self.run("bash", "-c", _PACK, "bash", *map(str, patterns)), ", ".join(map(str, patterns))

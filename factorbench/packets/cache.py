@@ -58,6 +58,6 @@ def recall(record: Path) -> Capture | None:
             return None
         totals = fields["packets"], fields["bytes"], fields["sha256"]
         census = Census(**fields["census"])
-        return Capture(path, *totals, tuple(fields["notes"]), fields["span_s"], census, fields["cut"])
+        return Capture(path, *totals, tuple(fields["notes"]), fields["span_s"], census, fields["cut"], fields["passes"])
     except (OSError, ValueError, KeyError, TypeError):
         return None

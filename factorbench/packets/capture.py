@@ -46,6 +46,12 @@ class Capture:
     census: Census = field(default_factory=Census)
     cut: int = 0
     """How many of the packets lost the end of their payload when they were captured."""
+    passes: int = 1
+    """How many times over it holds one capture, each time with other flows."""
+
+    def start_of_pass(self, number: int) -> int:
+        """In bytes of the file, which is looped. A pcap file has a header of 24 bytes, and one of 16 for each frame."""
+        return 24 + number % self.passes * ((self.bytes + 16 * self.packets) // self.passes)
 
 
 class Survey:

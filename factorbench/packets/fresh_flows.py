@@ -83,6 +83,7 @@ def _write(capture: Capture, path: Path, layout: "_Layout", comes_round: bool) -
     note = f"Each pass ends with a RST for the TCP connections that it leaves open ({added:,}), so that they can recur."
     return replace(
         survey.of(path, cache.sha256(path), (note,) if added else ()),
+        passes=passes,
         packets=passes * survey.packets,
         bytes=passes * survey.bytes,
         span_s=capture.span_s + (passes - 1) * period_us / 1e6,

@@ -8,20 +8,22 @@ import pandas as pd
 import yaml
 
 from factorbench.analysis.bit_rate import both_ways, frame_bytes
-from factorbench.analysis.design.budget import allocate
-from factorbench.analysis.optimiser.narration import counted
+from factorbench.analysis.design import duration
 from factorbench.analysis.overload import load_pps
 from factorbench.analysis.study import as_text
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Factor
 from factorbench.experiment.knobs import knob_named, seeing_less
 from factorbench.experiment.parsing import study_of
+from factorbench.experiment.schema import RateSearch, Response
 from factorbench.report import bottleneck
+from factorbench.results.durations import Durations, Overheads
 from factorbench.results.record import Record, frame_of
 from factorbench.results.store import HostFolder, read_json
 from factorbench.text import paragraph
 
 _MOST_FACTORS = 8
+_LAST_SEARCH = {"loss_pct": 1, "width_pct": 10, "max_trials": 10}
 _ON_A_BOARD = {"seconds": 10, "max_trials": 120, "soak": 1800}
 _IN_THE_LAB = {"seconds": 2, "max_trials": 48, "soak": 10}
 
@@ -68,14 +70,14 @@ class Survey:
     def experiment_text(self, offered: Sequence[Factor]) -> str:
         """`offered` has the likeliest first."""
         surveyed = read_json(self.record.folder.frozen_file)["experiment"]
-        workload, lengths = surveyed["workload"], _IN_THE_LAB if self.record.virtual else _ON_A_BOARD
+        lengths = _IN_THE_LAB if self.record.virtual else _ON_A_BOARD
+        workload = {key: value for key, value in surveyed["workload"].items() if key != "installed"}
         traffic = {key: value for key, value in surveyed["traffic"].items() if key not in ("mbps", "packets")}
         chosen = self._chosen(offered)
-        minutes = self._seconds(chosen, lengths) / 60
-        length = f"{minutes / 60:.2f} hours ({counted(round(minutes), 'minute')})"
+        length = duration.in_words(self._seconds(chosen, lengths))
         lines = [
             "---",
-            _comment(f"Written by `factorbench suggest` for {self.record.name}. It takes about {length}."),
+            _comment(f"Written by `factorbench suggest` for {self.record.name}. It takes up to {length}."),
             _comment(self._finding()),
             _entry("experiment", f"suggested-{workload['type']}"),
             "",
@@ -94,6 +96,7 @@ class Survey:
             trade = "To accept that, add one, and a lower limit such as limits: {seen_pct: {min: 50}}."
             lines.append(_comment(f"Left out, since they gain by seeing less: {', '.join(blind)}. {trade}", "  "))
         lines += ("", _entry("max_trials", lengths["max_trials"]))
+        lines.append(f"{_entry('rate_search', _LAST_SEARCH)}  # The rate that it holds, before and after.")
         lines.append(f"{_entry('soak', lengths['soak'])}  # Seconds to run the advice for, to see that it holds.")
         return "\n".join(lines) + "\n"
 
@@ -109,10 +112,20 @@ class Survey:
     def _seconds(self, factors: Sequence[Factor], lengths: Mapping[str, int]) -> float:
         """By what the survey's trials took beyond their traffic, such as the workload's start."""
         assert self.record.experiment
-        update = {"factors": tuple(factors), "replicates": None, "max_trials": lengths["max_trials"]}
-        trials = allocate(study_of(self.record.experiment.model_copy(update=update))).trials
-        beyond = float((self.probes["wall_s"] - self.probes["seconds"]).median())
-        return trials * (lengths["seconds"] + beyond) + lengths["soak"]
+        surveyed = self.record.experiment
+        experiment = surveyed.model_copy(
+            update={
+                "traffic": surveyed.traffic.at_rate(self.load_pps, lengths["seconds"]),
+                "response": Response(metric="sustained_loss_pct", goal="minimize"),
+                "factors": tuple(factors),
+                "replicates": None,
+                "max_trials": lengths["max_trials"],
+                "rate_search": RateSearch.model_validate(_LAST_SEARCH),
+                "soak": lengths["soak"],
+            }
+        )
+        overheads = Overheads.of_run(self.record.folder) or Overheads()
+        return Durations.expected(experiment, overheads).total_s(study_of(experiment))
 
     def _finding(self) -> str:
         frame = frame_bytes(self._found)

@@ -112,6 +112,7 @@ def _conclude(run: SensorRun, verdict: Verdict, trials: Sequence[Trial]) -> list
     answers, unfinished = searches.final_answers(run, verdict, search)
     if unfinished:
         return unfinished
+    verdict = sensor.folder.seen.sightings().explaining(verdict)
     document = verdict.to_json() | {"virtual": sensor.host.virtual, "rates": [], search.KEY: answers, "sustained": None}
     if sensor.replays_on_board:
         document["unmeasured"] = unmeasured = unmeasured_on_board(sensor.host.generator_cpu)

@@ -37,6 +37,8 @@ class Purpose:
 
     MAY_FALL_SHORT: ClassVar[bool] = False
     """A generator that does not reach its rate is then a finding, not a failure."""
+    SHARES_A_START: ClassVar[bool] = True
+    """Its trials all have the same workload, and more than one is likely."""
     BACKS_OFF: ClassVar[bool] = True
     """A failure that no level can cause is followed by a pause."""
 
@@ -117,8 +119,18 @@ class Attempt:
     """Its generator or router is gone, so the sensor is set aside after it."""
     texts: dict[str, str] = field(default_factory=dict)
     """What the `sampler`, the `workload` and the `watch` printed."""
+    passes_sent: int = 0
+    """Over the capture, in the earlier trials that its workload has served."""
     clock_ahead_s: float = 0
     """Of the sensor, against the control host. Read only where there is a meter."""
+
+
+@dataclass(frozen=True)
+class RunningOn:
+    """A workload that has served a trial of this set-up, and waits for the next."""
+
+    site: Site
+    passes_sent: int
 
 
 @dataclass
@@ -134,6 +146,7 @@ class Current:
     interface: str = ""
     boot_id: str = ""
     attempt: Attempt | None = None
+    running_on: RunningOn | None = None
 
 
 @dataclass
@@ -149,11 +162,11 @@ class Pace:
         started = datetime.fromtimestamp(self.began, UTC).isoformat(timespec="milliseconds")
         return {"started": started, "wall_s": round(time.time() - self.began, 3)}
 
-    def count_trial(self) -> str:
-        """Returns the time left."""
+    def count_trial(self, closing_s: float) -> str:
+        """Returns the time left. `closing_s` is for the last searches and the soak."""
         self.trials_left = max(0, self.trials_left - 1)
         self.ends = [*(self.ends or [self.began]), time.time()][-_PACE_TRIALS:]
-        seconds = round(self.trials_left * (self.ends[-1] - self.ends[0]) / (len(self.ends) - 1))
+        seconds = round(closing_s + self.trials_left * (self.ends[-1] - self.ends[0]) / (len(self.ends) - 1))
         return f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
 
 

@@ -28,6 +28,8 @@ class Port:
     """Who runs a job that is not to run as root. Empty where the generator is not entered through sudo."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """The trial's levels, as environment variables."""
+    passes_sent: int = 0
+    """Over the capture, to a workload that still runs and remembers their flows."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,10 @@ class Traffic(Section):
     def census(self, options: CaptureOptions) -> Census | None:
         """None where the control host cannot see the frames."""
         return Census()
+
+    def may_go_on(self, options: CaptureOptions) -> bool:
+        """Whether a workload that has had one trial's traffic must work as hard on the next one's."""
+        return False
 
     def cautions(self, port: Port, options: CaptureOptions) -> tuple[str, ...]:
         """Why this load may differ from the one that the user has in mind."""

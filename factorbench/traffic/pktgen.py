@@ -48,6 +48,9 @@ class Pktgen(Frames):
     def first_pass(self, options: CaptureOptions) -> Capture:
         return generated.generate(options.cache, size=self.size, sources=self.sources, seed=options.seed)
 
+    def may_go_on(self, options: CaptureOptions) -> bool:
+        return True
+
     def preparation(self, port: Port) -> tuple[tuple[str, str, str], ...]:
         usage = port.versions.get("pkt-gen", "")
         if self.size[0] != self.size[1] and "Usage" in usage and _REWRITES_LENGTHS not in usage:

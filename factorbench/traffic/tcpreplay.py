@@ -25,6 +25,10 @@ _UNPACED_PPS = 50_000
 _NETMAP_DELAY_S = 10  # Its default wait for the link, which bounces on entering netmap mode.
 # 4.5.0 to 4.5.2 overflow their pacing arithmetic after this much.
 _UNPACED_VERSIONS = re.compile(r"version: 4\.5\.[012]\b")
+# tcpreplay cannot begin inside a file. This loops one from a given byte, until its reader has had enough.
+_FROM_BYTE = """start=$1; shift
+{ head -c 24 "$0" && tail -c "+$start" "$0" && while tail -c +25 "$0"; do :; done; } 2>/dev/null | "$@"
+"""
 _PACED_PACKETS, _PACED_BYTES = 5_000_000, 2.2e9
 
 
@@ -136,6 +140,12 @@ class Tcpreplay(Frames):
 
         return fresh_flows.unroll(capture, options.cache, options.most_packets, options.named_ports)
 
+    def may_go_on(self, options: CaptureOptions) -> bool:
+        if not (self._has_sessions or self.fresh_flows):
+            return True
+        capture = self._replayed(options)
+        return bool(capture and capture.passes > 1 and self.packets_per_trial(options))
+
     def census(self, options: CaptureOptions) -> Census | None:
         capture = self._replayed(options)
         return capture.census if capture else None
@@ -201,6 +211,12 @@ class Tcpreplay(Frames):
             # The default timer spins on a whole core. This one sleeps, and makes up for a late wake-up, so the rate
             # is as exact. --pps-multi would save more, but its bursts overrun a small receive ring.
             argv += [f"--pps={self.pps:.3f}" if self.pps else f"--mbps={self.mbps:.6f}", "--timer=nano"]
+        if self.netmap:
+            argv += ["--netmap"]
+        if capture and capture.passes > 1 and port.passes_sent:
+            argv += [f"--limit={packets}", *([f"--duration={cut_off_s(self.seconds)}"] if self.seconds else [])]
+            start = capture.start_of_pass(port.passes_sent)
+            return Job(("sh", "-c", _FROM_BYTE, f"{port.files}/{capture.sha256}.pcap", str(start + 1), *argv, "-"))
         if self.seconds and packets:
             argv += ["--loop=0", f"--limit={packets}", f"--duration={cut_off_s(self.seconds)}"]
         elif self.seconds:
@@ -211,8 +227,6 @@ class Tcpreplay(Frames):
         reads_on_the_way = self.fresh_flows or (packets and packets <= _FEW_PACKETS)
         if capture and capture.bytes <= _PRELOAD_BYTES and (not reads_on_the_way or (packets or 0) >= capture.packets):
             argv += ["--preload-pcap"]
-        if self.netmap:
-            argv += ["--netmap"]
         return Job((*argv, f"{port.files}/{capture.sha256}.pcap" if capture else str(self.pcap)))
 
     def _refuse_lost_pacing(self, port: Port, packets: int | None, options: CaptureOptions) -> None:

@@ -1,12 +1,15 @@
 """What a workload tells the trial loop. To add one, subclass `Workload` and give it an entry point."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
+from pydantic import ValidationInfo, field_validator
+
 from factorbench.analysis.study import Level, Levels, as_text
-from factorbench.fields import CpuList, Positive, Section
+from factorbench.fields import CpuList, Positive, Section, is_stored
 from factorbench.jobs import PREPARE_ADVICE, Job, Output, Upload
 from factorbench.packets.capture import Capture
 from factorbench.workloads.sight import Sight
@@ -29,6 +32,8 @@ class Site:
     levels: Levels
     watch_every_s: float | None = None
     """How often the workload's `tally` is read, if at all."""
+    runs_on: bool = False
+    """The workload may be sent its `count_signal`, and serve further trials."""
     real_port: str = ""
     """Where `interface` stands in for a port of the sensor's, the one whose configuration is to be used."""
 
@@ -202,6 +207,14 @@ class Workload(Section):
         """Read the ended observer's output, or raise `TrialFailed`."""
         raise NotImplementedError
 
+    @property
+    def count_signal(self) -> str:
+        """Makes it write the files of its job's `read` and then `$FACTORBENCH_JOB/counted`, and run on.
+
+        The next trial's `metrics` must then leave this one's out. Empty for a workload that starts for every trial.
+        """
+        return ""
+
     def tally(self, site: Site) -> Tally | None:
         return None
 
@@ -246,6 +259,13 @@ class Filtered(Workload):
 
     filter: str = ""
     """A capture filter. Test packets that it rejects count as lost."""
+
+    @field_validator("filter")
+    @classmethod
+    def _counted(cls, text: str, info: ValidationInfo) -> str:
+        if re.search(r"\b(in|out)bound\b", text) and not is_stored(info):
+            raise ValueError("with inbound or outbound, libpcap 1.10 discards packets uncounted. Leave that word out.")
+        return text
 
     def sight_options(self) -> dict[str, Level]:
         return {"filter": self.filter}

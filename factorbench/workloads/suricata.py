@@ -36,7 +36,7 @@ _OWN_RULES, _OWN_CONFIG = _DATA / "factorbench.rules", _DATA / "suricata.yaml"
 _MARKER_SID = "1900001"
 # Version 6 says "engine started", in lower case, before its sockets are open.
 _READY = "Engine started|All AFP capture threads are running"
-_STOP_FILE = "stop.json"
+_STOP_FILE, _COUNTERS_FILE = "stop.json", "counters.json"
 _KEY = re.compile(r"[\w-]+(\.[\w-]+)*")
 _KEY_OF_OPTION = {
     "runmode": "runmode",
@@ -105,7 +105,7 @@ class Suricata(Workload):
         "starved_pct": "the share of packets, or of flows, for which a memory limit left no room",
         "rules_loaded": "rules that Suricata loaded",
         "rules_failed": "rules that it refused",
-        "load_s": "seconds that it took to load its rules",
+        "load_s": "seconds that it took to load its rules, in the trial that started it",
         "peak_memory_mb": "its peak memory, the loading included (MiB)",
         **alert_pipeline.METRICS,
     }
@@ -311,9 +311,20 @@ class Suricata(Workload):
         return suricata_config.read(self.installed.config if self.installed else self.config or _OWN_CONFIG)
 
     def job(self, site: Site) -> Job:
-        keys = {"stats.interval": "1"} if site.watch_every_s else {}  # Its least. A tally is then at most a second old.
+        # The least interval. Counts can then be taken while it runs.
+        keys = {"stats.interval": "1"} if site.watch_every_s or site.runs_on else {}
         shipped = {alert_pipeline.ALERT_LOG: ["alert"]} if self.pipeline else {}
-        return self._job(site, (f"--af-packet={site.interface}",), keys, shipped)
+        job = self._job(site, (f"--af-packet={site.interface}",), keys | self._pattern_cache(site), shipped)
+        return replace(job, env={**job.env, "PORT": site.interface}) if site.runs_on else job
+
+    @property
+    def count_signal(self) -> str:
+        return "" if self.pipeline or self.collect else "USR1"
+
+    def _pattern_cache(self, site: Site) -> dict[str, str]:
+        """Version 8 keeps what it compiles until the run ends. A count of rules is measured with its true loading."""
+        keys = {"detect.sgh-mpm-caching": "yes", "detect.sgh-mpm-caching-path": f"{site.files}/patterns"}
+        return {} if self.rule_count or not self._users_rules else keys
 
     def _job(
         self,
@@ -344,7 +355,7 @@ class Suricata(Workload):
             variables |= {"RULE_SEED": str(self.rule_seed), "KEEP_FIRST_FILE": f"{self.builtin_rules:d}"}
         if suricata_rules.data_files(self._users_rules):
             variables["RULE_DATA"] = f"{site.files}/{self._data_folder}"
-        summaries = (suricata_config.STATS_LOG, _STOP_FILE, suricata_log.SAID_FILE, suricata_sight.ALERTS_FILE)
+        summaries = (_COUNTERS_FILE, _STOP_FILE, suricata_log.SAID_FILE, suricata_sight.ALERTS_FILE)
         return Job(
             argv,
             env=variables,
@@ -361,7 +372,7 @@ class Suricata(Workload):
         return {**keys, **{name: str(value) for name, value in inputs.items()}}
 
     def offline_job(self, site: Site, capture_file: str, packets: int) -> Job:
-        keys = dict(suricata_sight.WITHOUT_CHANCE)
+        keys = suricata_sight.WITHOUT_CHANCE | self._pattern_cache(site)
         if bpf := self._asked(site.real_port or site.interface).get("af-packet.0.bpf-filter"):
             keys["bpf-filter"] = bpf
         events = {"factorbench-seen.json": ["alert", "files", "flow"]}
@@ -428,7 +439,9 @@ class Suricata(Workload):
         if not metrics["rules_loaded"]:
             raise TrialFailed(Fault.WORKLOAD, "Suricata loaded no rule. Check the rule files with suricata -T.")
         if stop.get("peak_kib"):
-            metrics |= {"load_s": stop["load_cs"] / 100, "peak_memory_mb": round(stop["peak_kib"] / 1024, 1)}
+            metrics["peak_memory_mb"] = round(stop["peak_kib"] / 1024, 1)
+            if len(output.files[_COUNTERS_FILE].splitlines()) == 1:
+                metrics["load_s"] = stop["load_cs"] / 100
         busy = sent.get("drain_s", 0) > _STILL_BUSY * self.drain
         metrics["maybe_queued"] = min(metrics["processed"], self._queue_capacity(stop["capture_threads"]) * busy)
         metrics["processed"] -= metrics["maybe_queued"]
@@ -444,13 +457,20 @@ class Suricata(Workload):
 
 @contextmanager
 def _reading(output: Output) -> Iterator[dict[str, Any]]:
-    """Suricata's last counters. What is missing from them, or from its other files, fails the trial."""
+    """Suricata's counters for this trial. What is missing from them, or from its other files, fails the trial."""
     if output.status:
         raise TrialFailed(Fault.WORKLOAD, f"Suricata ended with status {output.status}: {output.last_words}")
     try:
-        yield json.loads(output.files[suricata_config.STATS_LOG].strip().rpartition("\n")[2])["stats"]
+        *earlier, last = (json.loads(line)["stats"] for line in output.files[_COUNTERS_FILE].splitlines())
+        yield _since(earlier[0], last) if earlier else last
     except (ValueError, LookupError):
         raise TrialFailed(Fault.WORKLOAD, f"Suricata left no counters: {output.last_words}") from None
+
+
+def _since(earlier: Any, later: Any) -> Any:
+    if isinstance(later, dict):
+        return {name: _since(earlier.get(name), counter) if earlier else counter for name, counter in later.items()}
+    return later - earlier if is_number(later) and is_number(earlier) else later
 
 
 def _flattened(keys: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:

@@ -108,6 +108,7 @@ supervise() { # FOLDER DEADLINE FLAGS COMMAND...
     (
         if [[ $flags == *shell* ]]; then watch_output "$folder" "$pid" "$out" "$err" & fi
         nap "$deadline"
+        while read -r deadline 2>/dev/null <"$folder/prolonged" && rm -- "$folder/prolonged"; do nap "$deadline"; done
         : >"$folder/expired"
         kill -TERM -- "-$pid"
         nap 5

@@ -20,7 +20,7 @@ def suggested(tmp_path, capacity, generator=1e6, lost_at="kernel_drops", **metri
     for pps in (1e6, capacity, 1.1 * capacity):
         sent = min(pps, generator)
         row = {"search": "trial 1", "status": "ok", "pps": pps, "seconds": 2, "wall_s": 22, "offered_pps": sent}
-        folder.search_table.append(row | {"sent": sent, lost_at: max(0, sent - capacity)} | metrics)
+        folder.search_table.append(row | {"sent": 2 * sent, lost_at: 2 * max(0, sent - capacity)} | metrics)
     survey = Survey.read(folder)
     names = [name for name in likeliest("tcpdump", survey.suspects) if name not in ("immediate", "packet_buffered")]
     text = survey.experiment_text([Factor.model_validate({"knob": name}) for name in names])
@@ -33,7 +33,8 @@ def test_the_load_is_beyond_the_sensor_and_the_time_is_the_surveys(tmp_path):
     assert experiment.factors[0].name == "buffer"
     assert "snaplen" not in [factor.name for factor in experiment.factors]
     assert "they gain by seeing less: snaplen." in text
-    assert "1.50 hours" in text  # 120 trials of 10 + 20 s, and the soak.
+    assert "1.7 hours" in text  # 120 trials of 10 + 20 s, two searches of ten, and the soak.
+    assert experiment.rate_search
     assert len(text.splitlines()) < 50
 
 

@@ -69,7 +69,7 @@ def test_queues_that_exit_works_off_are_not_counted_as_processed():
 @pytest.mark.parametrize("left", ["", "{", '{"stats": {}}'])
 def test_missing_counters_fail_the_trial(left):
     with pytest.raises(TrialFailed, match="left no counters"):
-        Suricata().metrics(recorded("8.0.7", **{suricata_config.STATS_LOG: left}), {})
+        Suricata().metrics(recorded("8.0.7", **{"counters.json": left}), {})
 
 
 def test_any_key_is_a_factor(tmp_path):

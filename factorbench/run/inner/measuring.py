@@ -49,7 +49,7 @@ def _note_levels_in_use(run: SensorRun, workload: Workload, output: Output) -> N
     """Record an option's level as the program has it, where that is not what was asked for."""
     for factor in run.sensor.factors:
         for option in (target.key for target in factor.all_targets if target.option):
-            level = workload.level_in_use(option, output, run.current.interface)
+            level = workload.level_in_use(option, output, run.sensor.configured_port(run.current.interface))
             if level is not None and not workload.means_same(option, level, run.setup.levels[factor.name]):
                 run.current.held[factor.name] = level
 
@@ -141,7 +141,7 @@ def _check_ending(workload: Workload, reply: Reply, output: Output, has_traffic:
     stopped = "workload.stopped" in reply
     if stopped and output.status in (-1, _KILLED + 9):
         raise TrialFailed(Fault.WORKLOAD, f"the workload hung: it did not end within {STOP_S} s of being told to")
-    if not stopped and (output.status or workload.CAPTURES):
+    if not stopped and "workload.runs_on" not in reply and (output.status or workload.CAPTURES):
         raise _ended_by_itself(output)
 
 

@@ -11,6 +11,7 @@ from factorbench.device.agent import Lost, Taken
 from factorbench.errors import FactorbenchError
 from factorbench.fields import suggestion
 from factorbench.jobs import Fault, TrialFailed
+from factorbench.results.durations import Durations, Overheads
 from factorbench.results.store import LEADING_COLUMNS, TRAILING_COLUMNS, write_text
 from factorbench.run.inner import backoff
 from factorbench.run.sensor import Sensor
@@ -146,7 +147,8 @@ def record_trial(run: SensorRun, result: Result) -> None:
     found = f"failed: {row['reason']}" if fault else f"{response} {row[response]:.5g}"
     flags = "".join(f" ({flag})" for flag in ("throttled", "undervoltage") if row.get(flag))
     trial = f"round {setup.round}  trial {progress.trials}  {setup.code}  {_levels(run)}"
-    run.journal.say(f"{trial}  {found}{flags}  {progress.pace.count_trial()} left")
+    closing_s = Durations.expected(sensor.effective, Overheads(load_s=metrics.get("load_s", 0))).closing_s
+    run.journal.say(f"{trial}  {found}{flags}  {progress.pace.count_trial(closing_s)} left")
     run.current.trials_made += 1
     if run.current.trials_made == setup.trials:
         run.end_setup()

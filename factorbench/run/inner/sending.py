@@ -77,7 +77,8 @@ def send(run: SensorRun, attempt: Attempt, shell: Shell, *, has_own_session: boo
     sensor, traffic = run.sensor, attempt.traffic
     assert sensor.generator
     port, options = sensor.generator.port, sensor.generator.options
-    job = traffic.job(replace(port, variables=factor_variables(attempt.site.levels)), options)
+    port = replace(port, variables=factor_variables(attempt.site.levels), passes_sent=attempt.passes_sent)
+    job = traffic.job(port, options)
     if cpu := sensor.host.generator_cpu:
         job = replace(job, argv=("taskset", "-c", cpu, *job.argv))
     deadline_s = sending_deadline_s(traffic.longest_s(options))

@@ -5,6 +5,7 @@ import secrets
 import signal
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 
 from factorbench.analysis.study import Levels
 from factorbench.device.agent import Reply, Request, Shell, ask
@@ -15,7 +16,7 @@ from factorbench.run.inner.measuring import STOP_S, check_flood, check_server, m
 from factorbench.run.inner.sending import sending_deadline_s
 from factorbench.run.middle.setups import check_boot
 from factorbench.run.sensor import Sensor
-from factorbench.run.state import Attempt, SensorRun
+from factorbench.run.state import Attempt, RunningOn, SensorRun
 from factorbench.traffic.base import Traffic
 from factorbench.workloads.base import Site, Workload
 from factorbench.workloads.command import shell_job
@@ -23,6 +24,7 @@ from factorbench.workloads.command import shell_job
 OWN_SAMPLER = "own-sampler"
 """The name of the user's sampler on the sensor."""
 _COLLECT_S = 60
+_COUNT_S = 15
 _OBSERVER_S = 60
 _COMMAND_S = 600
 _BETWEEN_TASKS_S = 60
@@ -48,21 +50,50 @@ def start(run: SensorRun, shell: Shell) -> None:
     if (traffic := current.purpose.traffic(run, experiment.traffic_at(levels))) is None:
         return
     workload = _off_the_generators_cpu(sensor, current.purpose.workload(run, experiment.workload_at(levels)))
-    place = site(sensor, current.interface, workload, levels, current.purpose.watch_every_s(sensor))
+    earlier, current.running_on = current.running_on, None
+    if earlier and _start(run, shell, workload, traffic, earlier):
+        return
+    _start(run, shell, workload, traffic, None)
+
+
+def _may_run_on(run: SensorRun, workload: Workload, traffic: Traffic) -> bool:
+    """Whether the workload can serve the set-up's next trial too, which saves loading its rules again."""
+    sensor, current = run.sensor, run.current
+    if not (workload.count_signal and sensor.generator and traffic.may_go_on(sensor.generator.options)):
+        return False
+    # On a shared port it would take in the other sensors' packets meanwhile.
+    if sensor.turn.sharing > 1 or sensor.experiment.searches_rules or current.purpose.watch_every_s(sensor):
+        return False
+    return current.purpose.SHARES_A_START and current.purpose.most_trials(sensor) - current.trials_made > 1
+
+
+def _start(run: SensorRun, shell: Shell, workload: Workload, traffic: Traffic, earlier: RunningOn | None) -> bool:
+    """False where the `earlier` workload has gone, and nothing was started."""
+    sensor, current, experiment = run.sensor, run.current, run.sensor.effective
+    place = site(sensor, current.interface, workload, run.setup.levels, current.purpose.watch_every_s(sensor))
+    place = replace(earlier.site if earlier else place, runs_on=_may_run_on(run, workload, traffic))
     attempt = current.attempt = Attempt(place, traffic, workload.pinned_job(place), workload.observer(place))
 
-    request, seconds = Request(sensor.lease).add("clear_trial"), sensor.silence_s + workload.ready_timeout
+    request, seconds = Request(sensor.lease), sensor.silence_s + workload.ready_timeout
+    if earlier:
+        attempt.passes_sent = earlier.passes_sent
+        request.add("go_on_with_workload", math.ceil(_deadline_s(sensor, workload, attempt)))
+    else:
+        request.add("stop_workload", STOP_S)
     if experiment.cool_down_c is not None:
         request.add("cool_down", round(experiment.cool_down_c * 1000), math.ceil(experiment.recovery.wait))
         seconds += experiment.recovery.wait
     user = sensor.host.login_user if attempt.job and attempt.job.as_login_user else ""
-    request.add("make_scratch", place.scratch, user)
+    if not earlier:
+        request.add("make_scratch", place.scratch, user)
     if attempt.observer:
         request.start("observer", attempt.observer, _deadline_s(sensor, workload, attempt) + _OBSERVER_S)
         request.add("await_ready", "observer", _OBSERVER_S, attempt.observer.ready)
         seconds += _OBSERVER_S
-    _start_jobs(request, run, workload, attempt)
+    _start_jobs(request, run, workload, attempt, is_running=earlier is not None)
     reply = ask(shell, sensor.lease, request, seconds)
+    if "workload.gone" in reply:
+        return False
     check_boot(run, reply)
     if "still_hot" in reply:
         run.journal.note(f"The CPU did not always cool to {experiment.cool_down_c:g} C within recovery.wait.")
@@ -76,6 +107,7 @@ def start(run: SensorRun, shell: Shell) -> None:
         fault = {"workload": Fault.WORKLOAD, "sampler": Fault.SAMPLER}.get(name, Fault.GENERATOR)
         symptom = _symptom_of(reply, name) if output.status >= 0 else Symptom.NOT_READY
         raise TrialFailed(fault, f"the {name} {how} ready: {output.last_words}", symptom)
+    return True
 
 
 def _symptom_of(reply: Reply, job: str) -> Symptom:
@@ -109,19 +141,19 @@ def _deadline_s(sensor: Sensor, workload: Workload, attempt: Attempt) -> float:
     return deadline_s(sensor, workload, attempt.traffic) + (_OBSERVER_S if attempt.observer else 0)
 
 
-def _start_jobs(request: Request, run: SensorRun, workload: Workload, attempt: Attempt) -> None:
+def _start_jobs(request: Request, run: SensorRun, workload: Workload, attempt: Attempt, *, is_running: bool) -> None:
     sensor, every_s = run.sensor, attempt.site.watch_every_s
     job, traffic, has_traffic = attempt.job, attempt.traffic, sensor.experiment.has_traffic
     deadline, ready_s = _deadline_s(sensor, workload, attempt), math.ceil(workload.ready_timeout)
     if server := traffic.server(sensor.wiring.traffic_address or ""):
         request.start("server", server, deadline, user=sensor.host.login_user)
         request.add("await_ready", "server", ready_s, server.ready)
-    if job:
+    if job and not is_running:
         when = () if job.ready or has_traffic else ("once_sampling",)
         request.start(
             "workload", job, deadline, user=sensor.host.login_user, flags="" if job.ready else "quota", when=when
         )
-    if job and job.ready:
+    if job and job.ready and not is_running:
         request.add("await_ready", "workload", ready_s, job.ready).add("impose_quota", "workload")
     interval = every_s or sensor.experiment.sample_interval or min(1.0, max(0.1, (traffic.seconds or 5) / 5))
     script = OWN_SAMPLER if sensor.experiment.sampler else "gather_stats.bash"
@@ -161,7 +193,10 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
             request.add("end_job", "watch", "KILL", 5).add("report_job", "watch", _SAMPLES_BYTES)
         request.add("stop_sampler").add("end_job", "cycles", "INT", 5)
     waited += _ask_user(request, "before_stop", workload.before_stop, sensor, attempt)
-    if has_traffic:
+    if attempt.site.runs_on and not attempt.failure:
+        request.add("count_or_stop_workload", workload.count_signal, round(100 * workload.drain / 2), STOP_S)
+        waited += _COUNT_S
+    elif has_traffic:
         request.add("end_job", "workload", "TERM", STOP_S, "whole" if job and job.is_shell else "")
     request.add("report_job", "sampler", _SAMPLES_BYTES)
     if job:
@@ -169,7 +204,7 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
     if sensor.host.counts_cycles:
         request.add("report_job", "cycles")
     waited += _ask_user(request, "collect", workload.collect, sensor, attempt)
-    request.add("clear_trial")
+    request.add("clear_trial_but_workload" if attempt.site.runs_on else "clear_trial")
     if sensor.experiment.meter:
         request.add("report_time")
     reply = ask(shell, sensor.lease, request, sensor.silence_s + waited + STOP_S * has_traffic)
@@ -181,11 +216,18 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
         if attempt.failure:
             check_server(attempt, reply)
             raise attempt.failure
-        return measure(run, workload, attempt, reply)
+        metrics = measure(run, workload, attempt, reply)
     except TrialFailed as failure:
         if failure.fault is Fault.WORKLOAD and failure.symptom is Symptom.OTHER:
             failure.symptom = _symptom_of(reply, "workload")
         raise
+    # Flows that have filled a memory limit would be in the next trial's way.
+    if "workload.runs_on" in reply and workload.share_taken(metrics) == 1:
+        assert sensor.generator
+        capture = attempt.traffic.first_pass(sensor.generator.options)
+        passes = math.ceil(metrics["sent"] / capture.packets) if capture else 0
+        run.current.running_on = RunningOn(attempt.site, attempt.passes_sent + passes)
+    return metrics
 
 
 def _ask_user(request: Request, name: str, command: str | None, sensor: Sensor, attempt: Attempt) -> float:

@@ -15,6 +15,8 @@ from factorbench.settings.base import Parameter
 
 _MERGING = {"features.gro": "generic-receive-offload", "features.lro": "large-receive-offload"}
 
+_STOP_S = 20
+
 
 def begin(run: SensorRun) -> None:
     purpose = run.progress.queue.pop(0)
@@ -35,7 +37,7 @@ def set_up(run: SensorRun, shell: Shell) -> None:
     """Where some settings need a reboot, only they are applied. `reboot_and_apply` does the rest."""
     sensor = run.sensor
     settings = sensor.settings("sensor", run.setup.levels)
-    request = Request(sensor.lease)
+    request = Request(sensor.lease).add("stop_workload", _STOP_S)
     for change, setting in reversed(settings):
         # A reboot does not undo what is written to a disk, so settings are put back either way.
         wanted = isinstance(change, Factor) or sensor.experiment.reset == "reboot"
@@ -71,6 +73,9 @@ def reboot_and_apply(run: SensorRun, shell: Shell) -> None:
 def _apply(run: SensorRun, shell: Shell, request: Request) -> Reply:
     sensor = run.sensor
     experiment, settings = sensor.effective, sensor.settings("sensor", run.setup.levels)
+    # First, since it puts back the port's offloads as it ends.
+    if unit := experiment.workload.unit:
+        request.apply([Setting("service", unit, "off")])
     if quiets_port(sensor):
         request.add("quiet_port")
     for key in experiment.workload.TURNS_OFF:
@@ -82,7 +87,7 @@ def _apply(run: SensorRun, shell: Shell, request: Request) -> Reply:
             request.apply([Setting("promisc", "", "on")])
         request.apply(_against_merging(run))
     apply_and_read(request, settings, with_link=experiment.has_traffic)
-    slow = any(setting.parameter.slow for _, setting in settings)
+    slow = bool(unit) or any(setting.parameter.slow for _, setting in settings)
     reply = ask(shell, sensor.lease, request, sensor.silence_s + RESTORE_S * slow)
     run.current.interface, run.current.boot_id = reply.get("interface", ""), reply["boot_id"]
     note_read_back(run, reply, settings)

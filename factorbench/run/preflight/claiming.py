@@ -11,7 +11,7 @@ from factorbench.experiment.factors import Control, Device, Factor, Setting
 from factorbench.experiment.loading import Definition
 from factorbench.results.store import read_json, write_json
 from factorbench.run.middle.reboots import await_boot, needs_reboot
-from factorbench.run.preflight import on_board, programs
+from factorbench.run.preflight import on_board, programs, services
 from factorbench.run.preflight.inspecting import read_baselines
 from factorbench.run.preflight.opening import uses_interface
 from factorbench.run.sensor import Host, Sensor
@@ -48,6 +48,7 @@ def claim_sensor(run: SensorRun, shell: Shell, definition: Definition, *, local:
         probed["interface"] = on_board.make_veth(run, shell)
     await_boot(run.sensor, shell)
 
+    services.read_installed(run, shell, probed.get("interface", ""))
     facts = programs.equip_sensor(run, shell, probed.get("interface", ""))
     with sensor.writing():
         _settle_experiment(run, shell, definition, facts, probed)
@@ -61,7 +62,7 @@ def _settle_experiment(run: SensorRun, shell: Shell, definition: Definition, fac
         "cpu_count": int(facts["cpu_count"]),
     }
     baselines = frozen.get("baselines") or read_baselines(run.sensor, shell, probed.get("interface", ""))
-    loaded = definition.load(measured, baselines)
+    loaded = services.with_installed(definition.load(measured, baselines), run.sensor.experiment.workload)
     run.sensor = replace(run.sensor, experiment=loaded.experiment)
     leave_out_lacking(run, shell, loaded.left_out)
     programs.check_pinning(run.sensor, shell)
@@ -72,6 +73,7 @@ def _settle_experiment(run: SensorRun, shell: Shell, definition: Definition, fac
     _freeze(
         run.sensor, experiment=loaded.public, measured=measured, baselines=baselines, folder=str(definition.path.parent)
     )
+    services.announce(run)
 
 
 def leave_out_lacking(run: SensorRun, shell: Shell, incomparable: Mapping[str, str]) -> None:
@@ -164,6 +166,8 @@ def _locks(sensor: Sensor, device: Device, lease: Lease) -> list[watchdog.Lock]:
     """Sensors may hold one control at one value. On a generator or a router they take turns."""
     own = f"sensor {sensor.name}" if device == "sensor" else "turns"
     locks = [watchdog.Lock("lease", lease.folder, "the sensor", own)]
+    if device == "sensor" and (unit := sensor.experiment.workload.unit):
+        locks.append(watchdog.Lock("service", unit, unit, own))
     for change, setting in _all_settings(sensor, device):
         share = f"control {setting.value}" if isinstance(change, Control) and device == "sensor" else own
         if not setting.parameter.workload_file:

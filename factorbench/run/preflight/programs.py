@@ -224,6 +224,9 @@ def _most_packets(experiment: Experiment, options: CaptureOptions) -> float | No
     if experiment.response_is_searched or experiment.rate_search or experiment.searches_rules or moved:
         return None
     variants = experiment.traffic_variants()
+    # Repeats that share a start of the workload each need passes of their own.
+    if experiment.repeats > 1 and experiment.workload.count_signal:
+        return None
     if experiment.soak:
         variants += [traffic.model_copy(update={"seconds": experiment.soak}) for traffic in variants]
     packets = [traffic.packets_per_trial(options) or math.inf for traffic in variants]

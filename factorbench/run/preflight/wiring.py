@@ -53,6 +53,7 @@ class Finding(NamedTuple):
 class WiringCheck(Purpose):
     MAY_FALL_SHORT = True
     BACKS_OFF = False
+    SHARES_A_START = False
 
     def most_trials(self, sensor: Sensor) -> int:
         return _TRIES

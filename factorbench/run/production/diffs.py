@@ -38,7 +38,7 @@ def _write(sensor: Sensor, shell: Shell, verdict: Verdict, folder: Path) -> None
     levels = {**verdict.condition, **verdict.best}
     settings = [setting for _, setting in sensor.settings("sensor", levels) if setting.kind == "config"]
     workload = sensor.effective.workload_at(levels)
-    installed = "" if workload.own_config else workload.INSTALLED_CONFIG
+    installed = "" if workload.own_config else workload.installed_config
     keys = [setting.key for setting in settings] + ([shlex.quote(installed)] if installed else [])
     reply = ask(shell, sensor.lease, Request(sensor.lease).add("report_configs", "", *keys), sensor.silence_s)
     found = config_files.as_found(config_files.offers(reply))

@@ -154,6 +154,7 @@ class Verified(StoredRun):
         for target in (target for entry in entries for target in (entry, *entry.get("targets", ()))):
             if "template" in (config := target.get("config") or {}):
                 config["levels"] = config.get("levels", {}) | named
+        stored["workload"].pop("installed", None)  # A service is read anew.
         stored.get("recovery", {}).pop("power_cycle", None)
         dropped = _OF_THE_SEARCH | (set() if original.each_trial_is_a_search else {"rate_search", "rule_search"})
         return {key: value for key, value in stored.items() if key not in dropped} | {
