@@ -31,6 +31,12 @@ def file_of(value: object) -> str | None:
     return origin.path if origin else None
 
 
+def position_of(value: object) -> tuple[int, int | None] | None:
+    """Its line and column in that file, from 1. An INI inventory gives no column."""
+    origin = Origin.get_tag(value)
+    return (origin.line_num, origin.col_num) if origin and origin.line_num else None
+
+
 def is_sealed(value: object) -> bool:
     """Whether it was written as `!vault`."""
     return bool(VaultHelper.get_ciphertext(value, with_tags=False))

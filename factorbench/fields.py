@@ -80,7 +80,7 @@ def members(text: str, limit: int = _MAX_CPUS) -> frozenset[int]:
 
 def as_cpu_list(level: object) -> str:
     """A list of CPUs as the kernel spells it, so that "1,0" and "0-1" are one text."""
-    cpus = sorted(members(as_text(level)))
+    cpus = sorted(members(",".join(map(str, level)) if isinstance(level, list) else as_text(level)))
     if not cpus:
         raise ValueError('it names no CPU. Write a list such as "0,2-3".')
     runs = ([cpu for _, cpu in run] for _, run in groupby(enumerate(cpus), lambda pair: pair[1] - pair[0]))

@@ -25,7 +25,7 @@ from factorbench.experiment.inheritance import Earlier, FindEarlier, with_inheri
 from factorbench.experiment.knobs import UNMEASURED as UNMEASURED
 from factorbench.experiment.mistakes import refusal
 from factorbench.experiment.parsing import parse, parse_wiring
-from factorbench.experiment.public import COMMANDS, misplaced, replaced, reveals_nothing
+from factorbench.experiment.public import COMMANDS, can_be_withheld, misplaced, replaced, reveals_nothing
 from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Experiment, Response
 from factorbench.experiment.secrets import SHORTEST, hide, hide_at, leaves, sources
 from factorbench.experiment.templates import Templates, is_template
@@ -177,19 +177,19 @@ class Definition:
     def secrets(self) -> dict[str, str]:
         """The texts to hide in what programs print, by the dotted name that they come from."""
         secrecy, found = self.secrecy(), {}
-        for name, typed in sources(secrecy.real.variables, secrecy.real).items():
+        for name, typed in sources(secrecy.real.variables, secrecy.real, strict=False).items():
             with suppress(FactorbenchError):
                 found[name] = as_text(secrecy.real.render(name, typed))
         values: dict[str, Any] = {}
-        computed: list[str] = []
         with suppress(FactorbenchError):
             values = self._values(secrecy.real)
-            computed = [text for each in self._withheld(secrecy, values).values() for text in each.secret_texts]
+            withheld = self._withheld(secrecy, values)
+            used = [place for place in withheld if place in COMMANDS or place[0] in ("controls", "workload")]
+            computed = [text for place in used for text in withheld[place].secret_texts]
             inherited = self._inherited_secrets(secrecy, values)
             found |= {f".{number}": text for number, text in enumerate([*computed, *inherited])}
         # The results state the levels anyway, and a mask in the place of one would tell the secret.
         levels = {as_text(level) for _, level in leaves("", values.get("factors"))}
-        levels -= set(computed)
         return {name: text for name, text in found.items() if len(text) >= SHORTEST and text not in levels}
 
     @property
@@ -267,6 +267,10 @@ class Definition:
         except FactorbenchError as error:
             texts = (text for each in withheld.values() for text in each.secret_texts if len(text) >= SHORTEST)
             raise FactorbenchError(hide(str(error), texts)) from None
+        if stated := [place for place, each in withheld.items() if not can_be_withheld(experiment, place, each)]:
+            # There, a number from an encrypted file is a plain setting, such as a level or a rate.
+            secret = self._withheld(Secrecy(secrecy.real, strict=False), values)
+            withheld = {place: each for place, each in withheld.items() if place in secret or place not in stated}
         if mistakes := list(misplaced(experiment, withheld)):
             raise refusal(self.source, mistakes)
         self._doubts = list(doubts(experiment))

@@ -35,7 +35,7 @@ def misplaced(experiment: Experiment, withheld: Mapping[Place, Withheld]) -> Ite
         if any(map(holds_mask, factor.screened)):
             yield f"factors[{index}] ({factor.name}): a level holds the mask of a secret. Give other levels."
     for place, secret in withheld.items():
-        if not _can_be_withheld(experiment, place, secret):
+        if not can_be_withheld(experiment, place, secret):
             yield (
                 f"{title(place)}: it comes from a secret, or changes each time it is filled in, and the results must "
                 f"state it. {_MEND}"
@@ -44,7 +44,7 @@ def misplaced(experiment: Experiment, withheld: Mapping[Place, Withheld]) -> Ite
             yield f"{title(place)}: it holds a secret, which `ps` would show in the workload's arguments. {_MEND}"
 
 
-def _can_be_withheld(experiment: Experiment, place: Place, secret: Withheld) -> bool:
+def can_be_withheld(experiment: Experiment, place: Place, secret: Withheld) -> bool:
     values = experiment.model_dump(mode="json", exclude_unset=True)
     allowed = {
         "workload": len(place) > 1,

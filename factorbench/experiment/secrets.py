@@ -48,11 +48,14 @@ def leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def sources(variables: Mapping[str, Any], templates: Templates) -> dict[str, Any]:
-    """The untemplated values that are vaulted, or named like a secret, by dotted name."""
+def sources(variables: Mapping[str, Any], templates: Templates, *, strict: bool = True) -> dict[str, Any]:
+    """The untemplated values that are vaulted, or named like a secret, by dotted name.
+
+    A file that is encrypted as a whole also holds plain settings. Unless `strict`, its numbers are taken for those.
+    """
 
     def is_source(name: str, value: Any) -> bool:
-        if is_sealed(value) or _is_vault(file_of(value)):
+        if is_sealed(value) or (_is_vault(file_of(value)) and (strict or isinstance(value, str))):
             return True
         # The keys of the experiment itself are ours, and say nothing of the kind.
         if name.partition(".")[0] in Experiment.model_fields or not is_secret_name(name):
@@ -81,12 +84,12 @@ def _all_masked(variables: Mapping[str, Any], secret: Collection[str]) -> dict[s
     return {name: _masked(name, value, secret) if name in holders else value for name, value in variables.items()}
 
 
-def without_secrets(templates: Templates) -> Templates:
+def without_secrets(templates: Templates, *, strict: bool) -> Templates:
     """The same templates for one who knows no secret: each is the mask, also in `hostvars`, `vars` and lookups.
 
     Whatever they give can be stored, since no secret went into it.
     """
-    secret = sources(templates.variables, templates)
+    secret = sources(templates.variables, templates, strict=strict)
     variables = _masked_variables(templates, secret)
     hosts = variables.get("hostvars")
 
@@ -97,7 +100,7 @@ def without_secrets(templates: Templates) -> Templates:
         if not isinstance(own, dict):
             return own
         theirs = Templates(templates.templar, host, own, {})
-        return _masked_variables(theirs, sources(own, theirs))
+        return _masked_variables(theirs, sources(own, theirs, strict=strict))
 
     if isinstance(hosts, HostVars):
         variables["hostvars"] = copy.copy(hosts)

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import yaml
 
+from factorbench.ansible_internals import file_of, position_of
 from factorbench.errors import FactorbenchError
+from factorbench.fields import is_number
 
 MAX_BYTES = 2**20
 _MAX_NODES = 100_000
@@ -90,6 +94,31 @@ def with_levels_as_typed(values: dict[str, Any], root: yaml.Node, source: str) -
 def variables_as_typed(values: dict[str, Any], root: yaml.Node) -> dict[str, Any]:
     """Each top-level value, with such texts kept throughout."""
     return {name: _as_typed(values[name], node) for name, node in _entries(root).items() if name in values}
+
+
+def inventory_value_as_typed(name: str, value: Any) -> Any:
+    """With such texts read again from the file that it came from. There, INI also makes a list of "0,1"."""
+    line, column = position_of(value) or (0, 0)
+    if column is None and (isinstance(value, list) or is_number(value)):
+        found = re.search(rf"""(?<!\w){re.escape(name)}\s*=\s*["']?([\w.,]+)["']?(?!\S)""", _line_of(value, line))
+        return found[1] if found and found[1] != str(value) else value
+    if isinstance(value, dict):
+        return {key: inventory_value_as_typed("", part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [inventory_value_as_typed("", part) for part in value]
+    if column and is_number(value) and (found := re.match(r"[\w.:+-]+", _line_of(value, line)[column - 1 :])):
+        return found[0] if _is_changed(found[0]) and yaml.safe_load(found[0]) == value else value
+    return value
+
+
+def _line_of(value: object, number: int) -> str:
+    with suppress(OSError, IndexError):
+        return Path(file_of(value) or "").read_text(errors="replace").split("\n")[number - 1]
+    return ""
+
+
+def _is_changed(text: str) -> bool:
+    return bool(_SURPRISING.fullmatch(text) or _LAST_ZERO.fullmatch(text))
 
 
 def _entries(node: yaml.Node | None) -> dict[str, yaml.Node]:

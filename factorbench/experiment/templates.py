@@ -18,6 +18,7 @@ from ansible.template import Templar, is_trusted_as_template
 from jinja2 import nodes
 
 from factorbench.errors import FactorbenchError
+from factorbench.experiment.source import inventory_value_as_typed
 from factorbench.fields import as_quantity, is_number
 
 _ARITHMETIC = (nodes.Mul, nodes.Sub, nodes.Div, nodes.FloorDiv, nodes.Pow, nodes.Neg)
@@ -33,7 +34,7 @@ class Templates:
     host: str
     variables: Mapping[str, Any]
     as_typed: Mapping[str, Any]
-    """Variables once more, with the texts that were typed where YAML made something else of them."""
+    """The experiment file's variables once more, as typed where YAML made something else of them."""
 
     def value(self, name: str) -> Any:
         return self.render(name, self.variables.get(name))
@@ -73,7 +74,9 @@ class Templates:
         computed = {name for tree in trees for name in _names_not_only_printed(tree)}
         for name in list(computed):
             list(self._trees_behind(self.variables.get(name), computed))
-        meant = {**self.variables, **{name: self.as_typed[name] for name in used - computed if name in self.as_typed}}
+        meant = dict(self.variables)
+        for name in (used - computed) & meant.keys():
+            meant[name] = self.as_typed[name] if name in self.as_typed else inventory_value_as_typed(name, meant[name])
 
         def text_of(operand: nodes.Node) -> str | None:
             """None if it is no variable that holds a text."""

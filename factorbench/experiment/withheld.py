@@ -78,10 +78,12 @@ class Secrecy:
     """One host's templates, with the secrets and without."""
 
     real: Templates
+    strict: bool = True
+    """As for `secrets.sources`."""
 
     @cached_property
     def blind(self) -> Templates:
-        return without_secrets(self.real)
+        return without_secrets(self.real, strict=self.strict)
 
     def masked(self, typed: Any) -> Any:
         """A template that cannot be filled in without its secrets, as when it decodes one, is the mask as a whole."""

@@ -9,12 +9,13 @@ from factorbench.results.files import read_json
 
 def experiment_file(host_folder: Path) -> Path:
     """It may be gone."""
-    frozen, here = read_json(host_folder / "experiment.json"), host_folder.resolve()
+    run = host_folder.resolve().parent
+    noted = read_json(run / "experiment.json").get("file")
     # Version 0.1 noted only the folder. Results are beside the inventory by default, and so is vars.yml.
-    from_here = Path(os.path.normpath(here / frozen.get("file", "../../../../vars.yml")))
-    as_it_was = Path(frozen.get("folder", ""), from_here.name)
-    candidates = [from_here, as_it_was] if "file" in frozen or not as_it_was.parent.is_dir() else []
-    return next(filter(Path.is_file, candidates), as_it_was)
+    from_here = Path(os.path.normpath(run / (noted or "../../../vars.yml")))
+    as_it_was = Path(read_json(host_folder / "experiment.json").get("folder", ""), from_here.name)
+    has_moved = from_here.is_file() and (noted or not as_it_was.parent.is_dir())
+    return from_here if has_moved else as_it_was
 
 
 def with_files_found(values: Any, host_folder: Path) -> Any:
@@ -28,7 +29,7 @@ def with_files_found(values: Any, host_folder: Path) -> Any:
         kept = [copies / "files" / path.name, *templates]
         # What was outside the project's folder is more likely to have stayed.
         places = [moved, path] if path.is_relative_to(then) else [path, moved]
-        return path if str(now) == then and path.exists() else next(filter(Path.exists, [*places, *kept]), path)
+        return next(filter(Path.exists, [*places, *kept]), path)
 
     def walk(value: Any) -> Any:
         if isinstance(value, dict):

@@ -1,5 +1,6 @@
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import SensorStep
 
+from factorbench.run import device_state
 from factorbench.run.preflight import claiming
 from factorbench.run.state import SensorRun
 
@@ -19,6 +20,9 @@ class ActionModule(SensorStep):
         if not run.active:
             return
         if device := self.arguments.get("device"):
-            claiming.claim_support(run, self.shell, device)
+            with device_state.same_captures(run.sensor):
+                claiming.claim_support(run, self.shell, device)
         else:
+            state = device_state.confirm(run.sensor, self.shell, local=self.is_local)
             claiming.claim_sensor(run, self.shell, self.definition(), local=self.is_local)
+            device_state.record(run.sensor, state)

@@ -10,7 +10,8 @@ DOCUMENTATION = """
 module: load
 short_description: Read and check a sensor's experiment
 description:
-  - Lays the experiment file over the sensor's variables. Touches no device.
+  - Lays the experiment file over the sensor's variables. Changes no device.
+  - Where there is a run to resume or extend, reads whether the sensor has been upgraded since.
 extends_documentation_fragment: factorbench.bench.step
 """
 
@@ -24,6 +25,7 @@ class ActionModule(Step):
         sensor = opening.load(definition, self.owner)
         for warning in definition.warnings():
             Display().warning(warning)
+        opening.look_at_device(sensor, definition, self.shell, local=self.is_local)
         self.records.add(SensorRun(sensor))
         hosts = {"generator": sensor.wiring.generator, "router": sensor.wiring.router}
         supports = opening.supporting_devices(sensor.experiment)

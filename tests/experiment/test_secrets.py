@@ -5,6 +5,7 @@ import json
 import textwrap
 
 import pytest
+from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.vault import VaultLib, VaultSecret, VaultSecretsContext
 
 from factorbench.errors import FactorbenchError
@@ -174,3 +175,17 @@ def test_a_secret_is_refused_where_it_would_show(define, text, message):
     with pytest.raises(FactorbenchError, match=message) as refused:
         define(f"{text}\npw: {WORD}\n").load()
     assert WORD not in str(refused.value)
+
+
+def test_a_number_from_an_encrypted_file_may_be_a_level_and_is_withheld_where_it_can_be(define, tmp_path):
+    (tmp_path / "all.yml").write_bytes(VaultLib().encrypt("top: 2048\ncode: 48151623\nword: abcdef", KEY))
+    loader = DataLoader()
+    loader.set_vault_secrets([("default", KEY)])
+    variables = loader.load_from_file(str(tmp_path / "all.yml"))
+    text = with_control('"{{ code }}"', "factors: [{name: a, low: 1, high: '{{ top }}'}]")
+    definition = define(text, **variables)
+    assert definition.load().public["factors"][0]["high"] == 2048
+    assert "48151623" not in kept(definition)
+    assert sorted(definition.secrets().values()) == ["48151623", "abcdef"]
+    with pytest.raises(FactorbenchError, match="comes from a secret"):
+        define(text.replace("top", "word"), **variables).load()

@@ -1,6 +1,8 @@
 """A variable means what its author typed, wherever it comes from."""
 
 import pytest
+from ansible.inventory.manager import InventoryManager
+from ansible.parsing.dataloader import DataLoader
 
 from factorbench.errors import FactorbenchError
 
@@ -80,3 +82,20 @@ def test_a_version_keeps_its_last_zero(define, typed, levels):
 def test_what_cannot_mean_what_was_typed_is_refused(define, text, message):
     with pytest.raises(FactorbenchError, match=message):
         define(HEAD + text).load()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("hosts.ini", 'pi cpus="0,1" python=3.10 sizes="[1, 2]" rate=1.50 mask=0x10'),
+        ("hosts.ini", "pi\n[all:vars]\ncpus = 0,1\npython=3.10\nsizes=[1, 2]\nrate=1.50\nmask=0x10"),
+        ("hosts.yml", "all: {hosts: {pi: {cpus: '0,1', python: 3.10, sizes: [1, 2], rate: 1.50, mask: 0x10}}}"),
+    ],
+)
+def test_an_inventorys_values_keep_their_spelling_too(define, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    variables = InventoryManager(DataLoader(), [str(tmp_path / name)])
+    variables = variables.groups["all"].get_vars() | variables.get_host("pi").vars
+    template = "{{ cpus }} {{ python }} {{ sizes | last }} {{ rate * 2 }} {{ mask }}"
+    experiment = define(f'{HEAD}controls: [{{name: a, value: "{template}"}}]', **variables).load().experiment
+    assert experiment.controls[0].value == "0,1 3.10 2 3.0 0x10"

@@ -30,7 +30,12 @@ def test_the_finished_run_reports_and_compares(tmp_path):
     run = str(shutil.copytree(FIXTURES / "finished", tmp_path / "run"))
     assert CliRunner().invoke(main, ["report", run]).exit_code == 0
     page = (tmp_path / "run/report.html").read_text()
-    for text in ("falls from 77.1 to 0", "at 30,000 pps (336 Mbit/s), in trials of 0.5 s", "4,375 to 6,508 pps", "Inside a trial"):
+    for text in (
+        "falls from 77.1 to 0",
+        "at 30,000 pps (336 Mbit/s), in trials of 0.5 s",
+        "4,375 to 6,508 pps",
+        "Inside a trial",
+    ):
         assert text in page
     assert 'class="warnings"' not in page
     compared = CliRunner().invoke(main, ["compare", run, str(FIXTURES / "finished")])

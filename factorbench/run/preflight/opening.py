@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import time
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from factorbench import workloads
 from factorbench.device import owner
-from factorbench.device.agent import files_under
+from factorbench.device.agent import Shell, files_under
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Device
 from factorbench.experiment.loading import Definition
@@ -21,6 +22,7 @@ from factorbench.experiment.schema import Experiment
 from factorbench.experiment.secrets import hide_in_yaml
 from factorbench.experiment.wiring import Wiring
 from factorbench.results.store import FORMAT_VERSION, RunFolder, read_json, runs_of, write_json
+from factorbench.run import device_state
 from factorbench.run.preflight import extending, on_board
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun, Status
@@ -109,7 +111,8 @@ def _task_variables(definition: Definition, experiment: Experiment) -> dict[str,
     """What the experiment file hands to the user's tasks. A secret may change without changing a trial."""
     words = {word for file in _task_files(experiment) for word in re.findall(r"\w+", file.read_text(errors="replace"))}
     words -= {name.partition(".")[0] for name in definition.secrets()}
-    return {name: value for name, value in definition.user_variables().items() if name in words} if words else {}
+    secrecy, names = definition.secrecy(), definition.user_variables().keys() & words if words else ()
+    return {name: secrecy.masked(secrecy.blind.variables[name]) for name in names}
 
 
 def _fingerprint(file: Path) -> str:
@@ -133,7 +136,12 @@ def open_run(parts: Sequence[SensorRun], definition: Definition) -> str:
     shutil.rmtree(folder / _DRAFT, ignore_errors=True)
     more = definition.extend_trials
     unfinished = (run for run in runs_of(folder) if _resumes(run, sensors))
-    resumed = extending.run_to_extend(folder, sensors) if more else next(unfinished, None)
+    earlier = extending.run_to_extend(folder, sensors) if more else next(unfinished, None)
+    outdated = _why_outdated(earlier, sensors, extended=bool(more)) if earlier else ""
+    resumed = None if outdated else earlier
+    if more and outdated:
+        # The run that took the extension's place may have been stopped.
+        more, resumed = None, next((run for run in unfinished if not _why_outdated(run, sensors, extended=False)), None)
     run = resumed or _new_run(folder, definition, sensors)
     _remove_drafts(run.path)
     for part in parts:
@@ -149,7 +157,32 @@ def open_run(parts: Sequence[SensorRun], definition: Definition) -> str:
         if part.journal.status()["finished"]:
             part.progress.status = Status.DONE
         part.journal.update_status(set_aside=None)
+    if earlier and not resumed:
+        for part in {part.sensor.folder: part for part in parts}.values():
+            part.journal.note(f"The run {earlier.path.name} was not continued, since {outdated}.")
     return f"{'Extending' if extended else 'Resuming' if resumed else 'Starting'} {run.path}"
+
+
+def look_at_device(sensor: Sensor, definition: Definition, shell: Shell, *, local: bool) -> None:
+    """Find out, before `open_run`, whether the sensor is still the one that an earlier run measured."""
+    for run in runs_of(definition.results_dir / sensor.experiment.experiment):
+        folder = run.host(sensor.folder_name)
+        if read_json(folder.frozen_file).get("identity") != sensor.identity:
+            continue
+        is_finished = read_json(folder.status_file).get("finished")
+        if definition.extend_trials or not is_finished:
+            if not device_state.why_outdated(folder):
+                device_state.look(sensor, run, shell, local=local)
+            # An extension passes over a run that is not finished.
+            if is_finished or not definition.extend_trials:
+                return
+
+
+def _why_outdated(run: RunFolder, sensors: Sequence[Sensor], *, extended: bool) -> str:
+    """A sensor that has finished does not hold up the others' resume."""
+    folders = dict.fromkeys(run.host(sensor.folder_name) for sensor in sensors)
+    due = (folder for folder in folders if extended or not read_json(folder.status_file).get("finished"))
+    return " and ".join(filter(None, map(device_state.why_outdated, due)))
 
 
 def _check_folder_names(sensors: Sequence[Sensor]) -> None:
@@ -206,6 +239,8 @@ def _new_run(folder: Path, definition: Definition, sensors: Sequence[Sensor]) ->
         "factorbench": version("factorbench"),
         "experiment": folder.name,
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        # From here, so that it is found when the project has been moved.
+        "file": os.path.relpath(definition.path.parent.resolve() / definition.path.name, path.resolve()),
         "definition": hide_in_yaml(definition.text, {secret for sensor in sensors for secret in sensor.secrets}),
     }
     write_json(draft.frozen_file, frozen)

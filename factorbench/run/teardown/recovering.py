@@ -3,6 +3,7 @@
 from factorbench.device.agent import Lost, Request, Shell, Taken, ask
 from factorbench.device.leases import RESTORE_S
 from factorbench.jobs import TrialFailed
+from factorbench.run import device_state
 from factorbench.run.middle import reboots
 from factorbench.run.state import SensorRun, Status
 
@@ -17,6 +18,8 @@ def recover(run: SensorRun, shell: Shell, *, power_cycled: bool) -> None:
         resume = Request().add("resume", lease.folder, lease.owner, lease.seconds)
         ask(shell, lease, resume, sensor.silence_s + RESTORE_S)
         reboots.await_boot(sensor, shell)
+        # An unattended upgrade may be why it was away.
+        device_state.confirm(sensor, shell)
     except Taken:
         if not run.note_lapse():
             raise

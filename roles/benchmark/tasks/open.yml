@@ -1,6 +1,6 @@
 ---
 # `become: true` lets a step use root. It does so only where the experiment needs it.
-- name: open | Check everything before any device is touched
+- name: open | Check everything before any device is changed
   any_errors_fatal: true
   block:
     - name: open | Check that this Ansible can run factorbench
@@ -9,6 +9,7 @@
 
     - name: open | Read and check each sensor's experiment
       factorbench.bench.load:
+      become: true
       register: __benchmark_experiment
 
     - name: open | Resume the unfinished run, or start a new one
