@@ -15,13 +15,13 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control, Factor
 from factorbench.results import older
 from factorbench.results.store import read_json
-from factorbench.run import outer
+from factorbench.run import device_state, outer
 from factorbench.run.production import applying, persisting
 from factorbench.run.production.verified import Verified
 from factorbench.run.state import SensorRun, Status
 from factorbench.text import printable, some
 
-_FACTS = ("model", "os", "kernel", "driver", "cpu_count", "mtu", "virtual")
+_FACTS = ("model", "os", "cpu_count", "mtu", "virtual")
 
 
 def compare_settings(run: SensorRun, shell: Shell, definition: Verified) -> None:
@@ -133,8 +133,9 @@ def _answer(run: SensorRun, definition: Verified) -> dict[str, Any]:
 def _changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
     def flat(facts: Mapping[str, Any]) -> dict[str, Any]:
         generator = {f"the generator's {key}": value for key, value in (facts.get("generator") or {}).items()}
-        return {key: facts[key] for key in _FACTS if key in facts} | (facts.get("versions") or {}) | generator
+        return {key: facts[key] for key in _FACTS if key in facts} | generator
 
+    yield from device_state.changes(then, now)
     old, new = flat(then), flat(now)
     yield from (f"{key}: {old[key]} -> {new[key]}" for key in old if key in new and old[key] != new[key])
     old, new = (facts.get("files") or {} for facts in (then, now))
