@@ -60,13 +60,6 @@ class Registry(Mapping[str, type[Kind]], Generic[Kind]):
             "Mend or remove that package."
         )
 
-    def by_class_name(self, name: str) -> type[Kind]:
-        """For a package's `__getattr__`, so that `from factorbench.traffic import Tcpreplay` works."""
-        for key, entry in self._entries.items():
-            if entry.attr == name:
-                return self[key]
-        raise AttributeError(name)
-
     def survey(self) -> tuple[dict[str, type[Kind]], list[str]]:
         """Every kind that loads, and a message for each that does not."""
         kinds, broken = {}, []

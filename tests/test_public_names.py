@@ -14,13 +14,10 @@ NAMES = {
     ".analysis.anova": "Observations analyse",
     ".analysis.study": "Trial",
     ".analysis.rate_search": "next_probe",
-    ".workloads": "Tcpdump Command",
-    ".traffic": "Tcpreplay",
     ".lab": "up down",
     ".workloads.base": "Site Workload",
     ".traffic.base": "Traffic",
     ".jobs": "Fault Job Output TrialFailed Upload",
-    ".experiment.factors": "Target",
 }
 
 

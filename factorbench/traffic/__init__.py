@@ -4,4 +4,3 @@ from factorbench.registry import Registry
 from factorbench.traffic.base import Traffic
 
 TRAFFIC = Registry("factorbench.traffic", Traffic)
-__getattr__ = TRAFFIC.by_class_name

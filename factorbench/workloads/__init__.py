@@ -4,4 +4,3 @@ from factorbench.registry import Registry
 from factorbench.workloads.base import Workload
 
 WORKLOADS = Registry("factorbench.workloads", Workload)
-__getattr__ = WORKLOADS.by_class_name

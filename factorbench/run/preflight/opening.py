@@ -12,7 +12,6 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from factorbench import workloads
 from factorbench.device import owner
 from factorbench.device.agent import Shell, files_under
 from factorbench.errors import FactorbenchError
@@ -21,6 +20,7 @@ from factorbench.experiment.loading import Definition
 from factorbench.experiment.schema import Experiment
 from factorbench.experiment.secrets import hide_in_yaml
 from factorbench.experiment.wiring import Wiring
+from factorbench.results import older
 from factorbench.results.store import FORMAT_VERSION, RunFolder, read_json, runs_of, write_json
 from factorbench.run import device_state
 from factorbench.run.preflight import extending, on_board
@@ -31,14 +31,6 @@ _NO_CABLING = {"allow_interfaces", "pool", "replay_on_board"}
 """A replay on the board shows in the names of its ports."""
 _DRAFT = ".draft"
 _HASHED_BYTES = 64 * 2**20
-_OWN_FILES = {
-    Path(workloads.__file__).with_name("data") / name: fingerprint
-    for name, fingerprint in {
-        "count_packets.py": "d8e9b97d5c6a3d3a9ae642abc9023e7ec3f756a1cbf56b56ae0a7f9e206f4078",
-        "run_suricata.bash": "28543d888404f5f8ea37d21fd3b5f3d6427d4a2e6e470c5d6b9404dacdf0d901",
-    }.items()
-}
-"""Our own scripts keep the fingerprints of the first release, so that an upgrade does not end a run."""
 
 
 def load(definition: Definition, holder: str) -> Sensor:
@@ -116,8 +108,8 @@ def _task_variables(definition: Definition, experiment: Experiment) -> dict[str,
 
 
 def _fingerprint(file: Path) -> str:
-    if file in _OWN_FILES:
-        return _OWN_FILES[file]
+    if file in older.OWN_FINGERPRINTS:
+        return older.OWN_FINGERPRINTS[file]
     stat = file.stat()
     if stat.st_size > _HASHED_BYTES:
         return f"{stat.st_size} {stat.st_mtime_ns}"
