@@ -83,7 +83,7 @@ apply_setting() { # KIND KEY VALUE
     why=$(spare_edits "$1" "$2" 2>&1) || fail disk "$why"
     remember "$1" "$2" "$present"
     note_written "$@"
-    why=$("set_$1" "$key" "$3" 2>&1) || fail setting "the device refused $1${key:+ $key} = $3: ${why#bash: *line +([0-9]): }"
+    why=$("set_$1" "$key" "$3" 2>&1) || fail setting "the device refused $1${key:+ $key} = $3: ${why#*: line +([0-9]): }"
 }
 
 # For a setting that the workload changes by itself. It may be killed before it has changed it back.

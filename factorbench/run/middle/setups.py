@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from factorbench.analysis.study import as_text
 from factorbench.device.agent import Lost, Reply, Request, Shell, ask
 from factorbench.device.leases import RESTORE_S
+from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control, Factor, Setting
 from factorbench.fields import as_number
 from factorbench.results.store import read_json
@@ -13,6 +14,7 @@ from factorbench.run.middle.reboots import call_through_reboot, needs_reboot, qu
 from factorbench.run.state import Current, SensorRun
 from factorbench.settings.base import Parameter
 
+HIDES_LOSS = "Flow control would slow the traffic and hide loss. Turn it off at the link's other end instead."
 _MERGING = {"features.gro": "generic-receive-offload", "features.lro": "large-receive-offload"}
 
 _STOP_S = 20
@@ -141,6 +143,10 @@ def note_held(run: SensorRun, change: Control | Factor, parameter: Parameter, as
     held = run.sensor.public(held)[:200]
     if isinstance(change, Factor):
         run.current.held[change.name] = as_number(held) if change.span else held
+    elif parameter.can_hide_loss:
+        raise FactorbenchError(
+            f"the control '{change.label}' did not take: the {change.device} holds {held}. {HIDES_LOSS}"
+        )
     else:
         run.journal.note_held(change.label, held)
         run.journal.note(

@@ -8,12 +8,16 @@ from factorbench.device import leases, owner, watchdog
 from factorbench.device.agent import Lease, Reply, Request, Shell, ask
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control, Device, Factor, Setting
-from factorbench.experiment.loading import Definition
+from factorbench.experiment.loading import Definition, Loaded
+from factorbench.experiment.schema import Experiment
+from factorbench.fields import members
 from factorbench.results.store import read_json, write_json
 from factorbench.run.middle.reboots import await_boot, needs_reboot
+from factorbench.run.middle.setups import HIDES_LOSS
 from factorbench.run.preflight import on_board, programs, services
 from factorbench.run.preflight.inspecting import read_baselines
 from factorbench.run.preflight.opening import uses_interface
+from factorbench.run.preflight.rehearsal import Finding, Trouble, rehearse
 from factorbench.run.sensor import Host, Sensor
 from factorbench.run.state import SensorRun, Status
 from factorbench.run.stopping import Stopped
@@ -60,6 +64,7 @@ def _settle_experiment(run: SensorRun, shell: Shell, definition: Definition, fac
     measured = frozen.get("measured") or {
         "free_memory_kib": int(facts["MemAvailable"]),
         "cpu_count": int(facts["cpu_count"]),
+        "cpu_mask": sum(2**cpu for cpu in members(facts["online_cpus"]) - members(facts["isolated_cpus"])),
     }
     baselines = frozen.get("baselines") or read_baselines(run.sensor, shell, probed.get("interface", ""))
     loaded = services.with_installed(definition.load(measured, baselines), run.sensor.experiment.workload)
@@ -70,10 +75,18 @@ def _settle_experiment(run: SensorRun, shell: Shell, definition: Definition, fac
         on_board.keep_a_cpu(run, shell)
     if loaded.experiment.reset == "reboot" or needs_reboot(run.sensor):
         _refuse_reboot(probed)
-    _freeze(
-        run.sensor, experiment=loaded.public, measured=measured, baselines=baselines, folder=str(definition.path.parent)
-    )
+    public = _with_ranges(loaded, run.sensor.experiment)
+    _freeze(run.sensor, experiment=public, measured=measured, baselines=baselines, folder=str(definition.path.parent))
     services.announce(run)
+
+
+def _with_ranges(loaded: Loaded, settled: Experiment) -> dict[str, object]:
+    """The experiment as it is stored, with the ranges that `_narrow` has changed."""
+    factors = [dict(entry) for entry in loaded.public.get("factors") or ()]
+    for entry, before, now in zip(factors, loaded.experiment.factors, settled.factors, strict=True):
+        if now.span != before.span:
+            entry |= {"min": now.min, "max": now.max}
+    return {**loaded.public, "factors": factors} if factors else dict(loaded.public)
 
 
 def leave_out_lacking(run: SensorRun, shell: Shell, incomparable: Mapping[str, str]) -> None:
@@ -82,6 +95,33 @@ def leave_out_lacking(run: SensorRun, shell: Shell, incomparable: Mapping[str, s
     for factor in run.sensor.factors:
         if why := incomparable.get(factor.name):
             _leave_out(run, factor, why)
+    for finding in rehearse(run.sensor, shell):
+        _act_on(run, finding)
+
+
+def _act_on(run: SensorRun, finding: Finding) -> None:
+    change, why = finding.change, finding.why
+    if isinstance(change, Control) and any(t.parameter and t.parameter.can_hide_loss for t in change.all_targets):
+        raise FactorbenchError(f"the control '{change.label}' did not take: {why}. {HIDES_LOSS}")
+    if isinstance(change, Factor) and change.knob and finding.trouble is Trouble.RANGE:
+        _narrow(run, change, why)
+    elif change.knob or finding.trouble is Trouble.NO_EFFECT:
+        _leave_out(run, change, why)
+    else:
+        raise FactorbenchError(_cannot_be_set(change, run.sensor.lease.host, why))
+
+
+def _narrow(run: SensorRun, factor: Factor, why: str) -> None:
+    """A knob's range is made for many devices. Keep it between the levels that this one took."""
+    ends = {"min": min(map(float, factor.screened)), "max": max(map(float, factor.screened))}
+    experiment = run.sensor.experiment
+    factors = tuple(each.model_copy(update=ends) if each is factor else each for each in experiment.factors)
+    run.sensor = replace(run.sensor, experiment=experiment.model_copy(update={"factors": factors}))
+    run.journal.note(f"'{factor.label}' stays between {ends['min']:.10g} and {ends['max']:.10g}: {why}")
+
+
+def _cannot_be_set(change: Control | Factor, host: str, why: str) -> str:
+    return f"'{change.label}' cannot be set on {host}: {why}. Mend it, or add 'hosts'."
 
 
 def _leave_out_card(run: SensorRun, port: str) -> None:
@@ -192,7 +232,7 @@ def _check_settings(run: SensorRun, shell: Shell, device: Device, *, namespace: 
         if not why or change not in run.sensor.changes:
             continue
         if not (namespace or change.knob) or setting.parameter.is_users_own:
-            raise FactorbenchError(f"'{change.label}' cannot be set on {lease.host}: {why}. Mend it, or add 'hosts'.")
+            raise FactorbenchError(_cannot_be_set(change, lease.host, why))
         _leave_out(run, change, why)
 
 

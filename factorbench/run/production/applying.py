@@ -127,7 +127,7 @@ class Applying(Maintenance):
             with self._held(lease, probed) as request:
                 changed = self._set(request, lease, applied, [*placed, *files])
 
-        if persist and uses_port and not address:
+        if persist and ports and not address:
             self._say(f"{interface} has no dependable MAC address of its own, so each boot finds it by its name.")
         if "volatile_root" in probed:
             self._say("A reboot forgets all of this, files too: the root file system is kept in memory.")
