@@ -20,13 +20,14 @@ Check = tuple[str, bool]
 
 
 def run(lab: Lab, folder: Path, name: str, **keys: Any) -> HostFolder:
+    sensor = lab.sensors[0]
     file = folder / f"{name}.yml"
     usual = {"workload": "tcpdump", "response": {"metric": "loss_pct", "goal": "minimize"}, "replicates": 1}
     file.write_text(yaml.safe_dump({"experiment": name, "preflight": False, **usual, **keys}))
     command = [str(Path(sys.executable).with_name("ansible-playbook")), str(PLAYBOOK), "-i", str(lab.inventory)]
-    command += ["-l", SENSOR, "-e", f"vars_file={file}", "-e", f"results_dir={folder}"]
+    command += ["-l", sensor, "-e", f"vars_file={file}", "-e", f"results_dir={folder}"]
     subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=True)
-    return runs_of(folder / name)[0].host(SENSOR)
+    return runs_of(folder / name)[0].host(sensor)
 
 
 def measured(host: HostFolder) -> list[dict[str, str]]:

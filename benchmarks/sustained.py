@@ -1,6 +1,7 @@
 """Do short trials tell what a long one loses? Through the real playbook, in a lab of its own.
 
-Run it as root on a quiet machine. It takes about 15 minutes; name parts (tcpdump, suricata, demo) to run only those.
+Run it as root on a quiet machine. It takes about 25 minutes; name parts (tcpdump, suricata, disk, demo) to run only
+those. The part `disk` needs what `make test-vm` installs.
 """
 
 import sys
@@ -14,16 +15,17 @@ from typing import Any
 import yaml
 from lab_runs import PLAYBOOK, SENSOR, Check, main, measured, run
 
-from factorbench.lab import Lab
+from factorbench.lab import Lab, up
 from factorbench.lab.layout import DEFAULT_QUOTAS_PCT
 from factorbench.results.store import read_json
 
 QUOTA_PCT = 5
-SHORT_S, LONG_S = 1, 30
-LONG_TRIALS, SHORT_PER_LONG = 2, 4
+SHORT_S, LONG_S = 3, 30
+LONG_TRIALS, SHORT_PER_LONG = 3, 2
 LOADS = (0.7, 1.4, 2.5)
 """Times the rate that the workload handles."""
 TOLERANCE = 5
+DISK_MB_PER_S, DISK_TOLERANCE = 1, 10
 
 
 def agreement(workload: Mapping[str, Any], option: str, sizes: list[int], lab: Lab, folder: Path) -> Iterator[Check]:
@@ -48,12 +50,34 @@ def agreement(workload: Mapping[str, Any], option: str, sizes: list[int], lab: L
 
     for rate, size in product(rates, sizes):
         long = values("loss_pct", rate, LONG_S, sizes[0])
-        seen, sustained = (fmean(values(metric, rate, SHORT_S, size)) for metric in ("loss_pct", "sustained_loss_pct"))
+        seen, short = fmean(values("loss_pct", rate, SHORT_S, size)), values("sustained_loss_pct", rate, SHORT_S, size)
+        sustained = fmean(short)
         yield (
-            f"{workload['type']} at {rate:,} pps, {option} {size}: loss {seen:.1f}%, sustained {sustained:.1f}%; "
+            f"{workload['type']} at {rate:,} pps, {option} {size}: loss {seen:.1f}%, sustained {sustained:.1f}% "
+            f"({min(short):.1f} to {max(short):.1f}); "
             f"in {LONG_S} s with {sizes[0]}, {fmean(long):.1f}% ({min(long):.1f} to {max(long):.1f})",
             abs(sustained - fmean(long)) <= TOLERANCE,
         )
+
+
+def disk(lab: Lab, folder: Path) -> Iterator[Check]:
+    """A guest is sent three times what its disk takes. Its page cache is made small, for a long trial to fill."""
+    traffic = {"type": "tcpreplay", "pps": 2000 * DISK_MB_PER_S, "seconds": 4, "size": 1484}  # 1,500 bytes in the file.
+    slow = up(vm=True, disk_mb_per_s=DISK_MB_PER_S, name=lab.name)
+    trials = measured(run(slow, folder, "slow-disk", traffic=traffic, replicates=4))
+    short = [float(trial["sustained_loss_pct"]) for trial in trials]
+    cache = [{"sysctl": "vm.dirty_bytes", "value": 8 * 2**20}]
+    (filled,) = measured(run(slow, folder, "full-cache", traffic=traffic | {"seconds": 120}, controls=cache))
+    long = float(filled["loss_pct"])
+    yield (
+        f"disk of {DISK_MB_PER_S} MB/s: loss {fmean(float(trial['loss_pct']) for trial in trials):.1f}%, "
+        f"sustained {fmean(short):.1f}% ({min(short):.1f} to {max(short):.1f}); in 120 s, {long:.1f}%",
+        max(abs(each - long) for each in short) <= DISK_TOLERANCE,
+    )
+    trials = measured(run(up(vm=True, name=lab.name), folder, "fast-disk", traffic=traffic, replicates=4))
+    losses = [f"{float(trial['sustained_loss_pct']):.1f}" for trial in trials]
+    blamed = sum(bool(trial.get("disk_loss_pct")) for trial in trials)
+    yield f"fast disk: sustained {', '.join(losses)}%; the disk was blamed in {blamed}", not blamed
 
 
 def demo(lab: Lab, folder: Path) -> Iterator[Check]:
@@ -78,6 +102,7 @@ if __name__ == "__main__":
         "suricata": partial(
             agreement, {"type": "suricata", "rule_count": 500, "threads": 1}, "ring_size", [1024, 30_000]
         ),
+        "disk": disk,
         "demo": demo,
     }
     sys.exit(main(parts, QUOTA_PCT, str(__doc__)))

@@ -2,14 +2,18 @@
 
 SEARCHED_METRIC = "max_pps"
 RULES_METRIC = "max_rules"
+SUSTAINED = "sustained_loss_pct"
 LEDGER = {
     "sent": "packets that the generator sent",
     "processed": "packets that the workload handled; with no workload, that the kernel took in",
     "kernel_drops": "packets dropped because the workload's buffer was full",
     "unaccounted": "sent, less NIC drops, kernel drops and processed: left in a buffer, or lost on the way",
     "loss_pct": "100 x (1 - processed / sent)",
-    "sustained_loss_pct": "the loss that this load would give if it never stopped: a backlog counts as loss",
-    "backlog_packets": "packets still waiting in the workload's buffer when the traffic ended",
+    SUSTAINED: "the loss that this load would give if it never stopped: a backlog counts as loss",
+    "backlog_packets": "packets still waiting in the workload's buffer, or for the disk, when the traffic ended",
+    "written_mb_per_s": "MB that the workload wrote to files, per second of traffic",
+    "disk_mb_per_s": "MB a second that the disk took after the trial; empty where it was done within 0.5 s",
+    "disk_loss_pct": "the loss once the page cache is full; empty where the disk keeps up",
     "merged": "packets that the sensor joined to others (GRO, LRO, reassembly); processed counts them all the same",
     "unhandled": "frames, such as non-IP ones, that Linux had no use for and counted as dropped; not in nic_drops",
     "nic_drops_pct": "NIC drops, in % of sent",

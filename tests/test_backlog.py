@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from factorbench.backlog import sustained
+from factorbench.backlog import disk, sustained
 
 
 def trial(pps, seconds, busy_pps, drain_pps, buffer):
@@ -30,13 +30,34 @@ def test_with_no_pace_the_drain_time_stands_in():
 
 
 def test_a_workload_that_keeps_up_loses_nothing_whatever_the_noise_in_its_pace():
-    metrics = {"sent": 500, "offered_pps": 1000, "loss_pct": 0, "drain_s": 0.04}
+    metrics = {"sent": 1000, "offered_pps": 1000, "loss_pct": 0, "drain_s": 0.04}
     assert sustained(metrics, 0.9) == {"sustained_loss_pct": 0, "backlog_packets": 0, "processed_pps": 1000}
 
 
 def test_a_last_block_that_comes_a_second_late_is_no_second_of_backlog():
-    metrics = {"sent": 500, "offered_pps": 1000, "loss_pct": 0, "drain_s": 1.05}
+    metrics = {"sent": 1000, "offered_pps": 1000, "loss_pct": 0, "drain_s": 1.05}
     assert sustained(metrics, 0.98)["sustained_loss_pct"] == pytest.approx(2)
+
+
+def test_half_a_second_can_show_that_nothing_is_left_and_cannot_size_a_small_backlog():
+    metrics = {"sent": 500, "offered_pps": 1000, "loss_pct": 0}
+    assert sustained(metrics | {"drain_s": 0})["sustained_loss_pct"] == 0
+    assert "sustained_loss_pct" not in sustained(metrics | {"drain_s": 0.08}, 0.8)
+
+
+@pytest.mark.parametrize(
+    ("loss_pct", "flushed_mb", "flush_s", "lasting_pct"),
+    [
+        pytest.param(0, 5, 5, 200 / 3, id="the disk takes a third"),
+        pytest.param(25, 5, 5, 75, id="and the workload had dropped some"),
+        pytest.param(0, 12, 3, 0, id="the disk keeps up"),
+        pytest.param(0, 0.1, 0.2, 0, id="little was left, so the flush shows only a delay"),
+    ],
+)
+def test_what_is_still_to_be_written_is_loss_to_come(loss_pct, flushed_mb, flush_s, lasting_pct):
+    metrics = {"sent": 8000, "offered_pps": 2000, "loss_pct": loss_pct, "drain_s": 0}
+    metrics |= disk(metrics, 12e6, flushed_mb * 1e6, flush_s)
+    assert sustained(metrics)["sustained_loss_pct"] == pytest.approx(lasting_pct, abs=0.01)
 
 
 def test_without_a_ledger_there_is_none():

@@ -21,7 +21,7 @@ SCRIPTS = Path(__file__).parent.parent / "scripts"
 _CHUNK_BYTES = 16 * 2**20
 _WITHOUT_KINDS = re.compile(
     r"(start|stop|end|await|report)_(job|ready|sampler|drain\w*|free_space)|renew_own|use_interface|clear_trial"
-    r"|make_scratch|heartbeat|impose_quota|write_file|put_file|borrow_file|nap|\w+_workload"
+    r"|make_scratch|time_disk|heartbeat|impose_quota|write_file|put_file|borrow_file|nap|\w+_workload"
 )
 _REPLY_START = '{"agent":'
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from factorbench import metrics, samples
 from factorbench.analysis.recorded import LEADING_COLUMNS, TRAILING_COLUMNS
 from factorbench.analysis.study import MAX_FACTORS, Levels
+from factorbench.backlog import SHORTEST_TRIAL_S
 from factorbench.experiment.baselines import is_readable
 from factorbench.experiment.factors import Control, Factor, Target
 from factorbench.experiment.knobs import UNMEASURED, knob_named
@@ -205,6 +206,8 @@ def readers(experiment: Experiment) -> Iterator[str]:
 
 def doubts(experiment: Experiment) -> Iterator[str]:
     """What looks like a mistake, and need not be one."""
+    if experiment.lengthens_trials:
+        yield f"traffic.seconds: it is too short to tell a sustained loss, so each trial lasts {SHORTEST_TRIAL_S:g} s."
     for place, change in _placed(experiment):
         keys = {target.key for target in change.all_targets if target.kind == "ethtool"}
         if isinstance(change, Factor) and change.device == "sensor" and keys & set(experiment.workload.TURNS_OFF):

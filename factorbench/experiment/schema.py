@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, PrivateAttr, SerializeAsAny, ValidationI
 
 from factorbench.analysis.optimiser.base import OPTIMISERS
 from factorbench.analysis.study import Goal, Level, Levels, as_text
+from factorbench.backlog import SHORTEST_TRIAL_S
 from factorbench.experiment.factors import Change, Control, Factor
 from factorbench.experiment.wiring import CONTROL_HOST
 from factorbench.fields import (
@@ -22,7 +23,7 @@ from factorbench.fields import (
     is_stored,
     suggestion,
 )
-from factorbench.metrics import RULES_METRIC
+from factorbench.metrics import RULES_METRIC, SUSTAINED
 from factorbench.metrics import SEARCHED_METRIC as SEARCHED_METRIC
 from factorbench.registry import Registry
 from factorbench.traffic import TRAFFIC as TRAFFIC
@@ -304,7 +305,19 @@ class Experiment(Section):
         for change, level in self.assignments(levels):
             values |= dict.fromkeys(_keys(change, "traffic"), level)
         traffic = _of_its_type(values, TRAFFIC, _UninstalledTraffic, self._context)
+        if self.lengthens_trials:
+            traffic = traffic.lasting(SHORTEST_TRIAL_S)
         return traffic.suited_to(tracks_flows=self.workload.TRACKS_FLOWS)
+
+    def is_judged_by(self, metric: str) -> bool:
+        return metric == self.response.metric or metric in self.limits
+
+    @property
+    def lengthens_trials(self) -> bool:
+        """Its traffic is too short to give the sustained loss that it is judged by, and no factor sets the length."""
+        is_varied = any({"seconds", "packets"} & set(_keys(change, "traffic")) for change in self.changes)
+        is_short = (self.traffic.seconds or SHORTEST_TRIAL_S) < SHORTEST_TRIAL_S
+        return is_short and not is_varied and self.is_judged_by(SUSTAINED)
 
     def workload_variants(self) -> list[Workload]:
         """The workload at the baseline and with each option's other levels, one at a time."""

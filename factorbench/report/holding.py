@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from factorbench.analysis.bit_rate import both_ways, frame_bytes, in_mbps, mbps_text
 from factorbench.analysis.study import Levels
 from factorbench.analysis.verdict import Verdict
-from factorbench.report import wording
+from factorbench.report import bottleneck, wording
 from factorbench.report.wording import number, sentence
 from factorbench.results.record import Record
 from factorbench.traffic.base import Traffic
@@ -68,6 +68,12 @@ def _seconds(means: dict[str, float]) -> float | None:
 def _span(values: Iterable[float | None], text: Callable[[float], str] = "{:,.10g}".format) -> str:
     known = sorted(filter(None, values))
     return " to ".join(dict.fromkeys(map(text, known[:1] + known[-1:])))
+
+
+def disk(record: Record, verdict: Verdict) -> list[str]:
+    """A sentence where the disk is what limits the advice, or else none."""
+    means = record.means(record.measured_at(verdict.condition | verdict.best))
+    return [f"The disk is the limit: {suspect.evidence}." for suspect in bottleneck.slow_disk(means)]
 
 
 def backlog(record: Record, verdict: Verdict) -> list[str]:

@@ -139,7 +139,7 @@ def finding(record: Record, verdict: Verdict) -> list[str]:
     state = state_under(record, verdict)
     title, found = _in_short_trials(record, verdict, state)
     load = holding.load(record, [verdict.condition | verdict.best])
-    backlog = holding.backlog(record, verdict)
+    backlog = [*holding.backlog(record, verdict), *holding.disk(record, verdict)]
     soak = holding.soak(record) if holding.is_soaked(record, verdict) else []
     if state is State.GAVE_WAY:
         return [" ".join([*soak, load]), f"In the short trials: {found}", *backlog]

@@ -118,16 +118,18 @@ start_drain_watch() { # DEADLINE LEAST_PPS SETTLE_CS LIMIT_CS
     # A workload may name the process that reads the packets, since another one's backlog is not theirs.
     [[ ! -s $lease/jobs/workload/reader ]] || read -r pid <"$lease/jobs/workload/reader"
     start_job drain "$1" '' watch_drain "$pid" "${@:2}"
+    bytes_written >"$lease/jobs/drain/written"
 }
 
-await_drain() { # SECONDS
+await_drain() { # SECONDS; sets `written` to the bytes that the workload wrote since the watch began
     [[ -d $lease/jobs/drain ]] || return 0
     : >"$lease/jobs/drain/traffic-over"
     await_job drain "$1"
-    local found
+    local found before
     mapfile -t found <"$lease/jobs/drain/stdout"
     put drain_cs "${found[0]-}"
     put pace_ppm "${found[1]-}"
+    read -r before <"$lease/jobs/drain/written" && written=$(bytes_written) && put written_bytes $((written -= before))
 }
 
 # Prints the time and the workload's latest counts, every so often. It stops the workload before the disk is quite full.

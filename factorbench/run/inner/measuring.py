@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-from factorbench import ledger, samples
-from factorbench.backlog import sustained
+from factorbench import backlog, ledger, samples
 from factorbench.device.agent import Reply
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import Fault, Output, TrialFailed, json_metrics
-from factorbench.metrics import ROUTER
+from factorbench.metrics import ROUTER, SUSTAINED
 from factorbench.results.store import LEADING_COLUMNS, TRAILING_COLUMNS
 from factorbench.run.inner import seeing
 from factorbench.run.state import Attempt, SensorRun
@@ -33,7 +32,7 @@ def measure(run: SensorRun, workload: Workload, attempt: Attempt, reply: Reply) 
             counts[name] = source.pop(name)
     if counts.get("sent"):
         counts = _accounted(run, workload, attempt, counts)
-        counts |= sustained(counts, int(reply["pace_ppm"]) / 1e6 if reply.get("pace_ppm", "").isdecimal() else None)
+        counts |= _lasting(run, attempt, counts, reply)
     # Twelve digits, so that the table does not show the noise of binary fractions.
     counts = {name: float(f"{value:.12g}") for name, value in counts.items()}
     for metrics in (*printed, {name: value for name, value in attempt.counts.items() if name not in known}):
@@ -43,6 +42,25 @@ def measure(run: SensorRun, workload: Workload, attempt: Attempt, reply: Reply) 
         _note_levels_in_use(run, workload, output)
         counts |= seeing.seen(run, output, counts)
     return counts
+
+
+def _lasting(run: SensorRun, attempt: Attempt, counts: Mapping[str, float], reply: Reply) -> dict[str, float]:
+    """What the trial's load would do if it never stopped."""
+    found = {}
+    if reply.get("written_bytes", "").isdecimal():
+        flushed, flush_s = int(reply.get("flushed_bytes", 0)), int(reply.get("flush_cs", 0)) / 100
+        found = backlog.disk(counts, int(reply["written_bytes"]), flushed, flush_s)
+    pace = int(reply["pace_ppm"]) / 1e6 if reply.get("pace_ppm", "").isdecimal() else None
+    found |= backlog.sustained({**counts, **found}, pace)
+    experiment = run.sensor.effective
+    # A search's probe or the wiring check has traffic of its own, and no use for the figure.
+    is_planned = attempt.traffic == experiment.traffic_at(run.setup.levels)
+    if is_planned and "backlog_packets" in found and SUSTAINED not in found:
+        why = f"it left a backlog after less than {backlog.SHORTEST_TRIAL_S:g} s of traffic, too little to size it"
+        if experiment.is_judged_by(SUSTAINED):
+            raise TrialFailed(Fault.WORKLOAD, f"{why}. Send for 3 s or more")
+        run.journal.note(f"Where a trial has no {SUSTAINED}, {why}.")
+    return found
 
 
 def _note_levels_in_use(run: SensorRun, workload: Workload, output: Output) -> None:
@@ -94,18 +112,10 @@ def _accounted(run: SensorRun, workload: Workload, attempt: Attempt, counts: dic
     if attempt.job is None and "processed" not in counts:
         counts["processed"] = ledger.taken_in(counts)
     counts |= ledger.ledger(counts)
-    may_merge = (
-        attempt.job and not attempt.traffic.ADDRESSED and (census is None or census.most("mergeable", counts["sent"]))
-    )
     if counts.get("merged", 0) > _NOTABLE * counts["sent"]:
         run.journal.note(
             "The sensor merged packets (GRO, LRO or reassembly) before the workload saw them. "
             "processed and kernel_drops count them as they were on the wire."
-        )
-    elif may_merge and "merged" not in counts and counts.get("unaccounted", 0) > _NOTABLE * counts["sent"]:
-        run.journal.note(
-            "If GRO or LRO is on, TCP segments that it merged count as lost: this workload's counts cannot tell "
-            "them from packets left unread. To rule that out, add the control {ethtool: features.gro, value: false}."
         )
     if (
         census is None

@@ -35,9 +35,10 @@ def number_in(row: dict[str, str], name: str) -> float | None:
 
 
 def loss_of(row: dict[str, str]) -> float | None:
-    """A sensor that holds its packets and loses its alerts has not held the load."""
+    """A sensor that holds its packets and loses its alerts, or outruns its disk, has not held the load."""
     loss = number_in(row, "loss_pct")
-    return None if loss is None else max(loss, number_in(row, "alerts_lost_pct") or 0)
+    later = (number_in(row, name) or 0 for name in ("alerts_lost_pct", "disk_loss_pct"))
+    return None if loss is None else max(loss, *later)
 
 
 def metrics_of(row: dict[str, str]) -> dict[str, float]:

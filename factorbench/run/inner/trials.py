@@ -27,6 +27,10 @@ _COLLECT_S = 60
 _COUNT_S = 15
 _OBSERVER_S = 60
 _COMMAND_S = 600
+_FLUSH_S = 5
+"""For how long at most the disk is timed after a trial."""
+_DISK_S = 90
+"""How long a slow disk may then take over the writes that it has begun."""
 _BETWEEN_TASKS_S = 60
 """What Ansible and the other devices of a trial may take, on a busy control host."""
 _KEPT_CHARACTERS = 4096
@@ -204,6 +208,9 @@ def stop(run: SensorRun, shell: Shell) -> dict[str, float]:
     if sensor.host.counts_cycles:
         request.add("report_job", "cycles")
     waited += _ask_user(request, "collect", workload.collect, sensor, attempt)
+    if job and has_traffic:
+        request.add("time_disk", attempt.site.scratch, _FLUSH_S, "keep" if attempt.site.runs_on else "")
+        waited += _FLUSH_S + _DISK_S
     request.add("clear_trial_but_workload" if attempt.site.runs_on else "clear_trial")
     if sensor.experiment.meter:
         request.add("report_time")
