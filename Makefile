@@ -13,12 +13,13 @@ FOR_flow-memory := suricata
 FOR_frame-sizes := wireshark-common
 FOR_interface := $(GUEST)
 FOR_nginx := nginx-light wrk
+FOR_rule-costs := suricata
 FOR_rules := suricata
 FOR_sniffers := iperf3 python3-dpkt python3-scapy tshark
 FOR_softflowd := softflowd
 FOR_suricata := suricata
 FOR_LINT := git shellcheck
-FOR_TESTS := $(FOR_alerts) $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf netcat-openbsd nginx-light sudo sysstat systemd
+FOR_TESTS := $(FOR_alerts) $(FOR_dropper) $(FOR_sniffers) $(FOR_suricata) chromium linux-perf netcat-openbsd nginx-light sudo suricata-update sysstat systemd
 
 # The lab's search index, which Debian lacks. The folder is factorbench.lab.search_index.PREFIX.
 OPENSEARCH := /var/cache/factorbench/opensearch/bin/opensearch

@@ -15,6 +15,7 @@ _COMMANDS = {
     "plan": "factorbench.commands.plan",
     **dict.fromkeys(("prepare", "run", "restore"), "factorbench.commands.playbooks"),
     **dict.fromkeys(("apply", "verify"), "factorbench.commands.production"),
+    "rule-costs": "factorbench.commands.rule_costs",
     "report": "factorbench.commands.reports",
     "compare": "factorbench.commands.reports",
     "status": "factorbench.commands.status",
@@ -31,7 +32,10 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(_COMMANDS[cmd_name]), cmd_name) if cmd_name in _COMMANDS else None
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(_COMMANDS[cmd_name]), cmd_name.replace("-", "_"))
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -70,7 +70,10 @@ def demo(example: str | None, results_dir: Path | None, **options: Any) -> None:
             search_index.start(built.layout)
         # The sniffers' libraries go into an environment on each sensor. Other programs are the control host's own.
         status = play("prepare", invocation) if experiment.workload.type == "sniffer" else 0
-        status = status or play("benchmark", invocation)
+        if experiment.experiment == "rule-costs":
+            status = play("rule_costs", replace(invocation, limit="sensor2"))
+        else:
+            status = status or play("benchmark", invocation)
     except KeyboardInterrupt:
         click.echo("\nInterrupted. Removing the lab. The same command resumes the run.", err=True)
         raise

@@ -45,7 +45,8 @@ def init(folder: Path, example: str | None) -> None:
 
 def _contents(experiment: Path) -> dict[str, str]:
     text = experiment.read_text(encoding="utf-8")
-    needed = yaml.safe_load(text)["workload"].get("files", ())
+    rules = experiment.with_suffix(".rules")
+    needed = [*yaml.safe_load(text)["workload"].get("files", ()), *([rules.name] if rules.exists() else [])]
     return {
         "inventory.yml": shipped.INVENTORY.read_text(encoding="utf-8"),
         "vars.yml": f"# yaml-language-server: $schema={_SCHEMA_FILE}\n{text}",

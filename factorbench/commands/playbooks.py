@@ -31,13 +31,13 @@ def interrupt_on_any_stop_signal() -> None:
             signal.signal(number, interrupt)
 
 
-def play(playbook: str, invocation: Invocation) -> int:
+def play(playbook: str, invocation: Invocation, stdout: int | None = None) -> int:
     """Run it with this environment's Ansible, and return the exit status."""
     # -P keeps the user's folder off the module path. -u shows each trial's line at once in a pipe.
     command = [sys.executable, "-Pu", "-m", "ansible.cli.playbook", str(shipped.PLAYBOOKS / f"{playbook}.yml")]
     with (
         configuration.environment() as environment,
-        subprocess.Popen([*command, *invocation.arguments()], env=environment) as ansible,
+        subprocess.Popen([*command, *invocation.arguments()], env=environment, stdout=stdout) as ansible,
     ):
         try:
             status = ansible.wait()
@@ -51,12 +51,12 @@ def play(playbook: str, invocation: Invocation) -> int:
     return status if status >= 0 else 128 - status
 
 
-def play_and_exit(playbook: str, invocation: Invocation) -> None:
+def play_and_exit(playbook: str, invocation: Invocation, stdout: int | None = None) -> None:
     invocation = invocation.with_inventory_found()
     if not (invocation.inventories or configuration.names_inventory()):
         raise FactorbenchError("There is no inventory.yml here. Name one with -i, or run `factorbench init DIR`.")
     interrupt_on_any_stop_signal()
-    sys.exit(play(playbook, invocation))
+    sys.exit(play(playbook, invocation, stdout))
 
 
 @click.command()

@@ -14,10 +14,11 @@ from threadpoolctl import threadpool_limits
 from factorbench.analysis.optimiser.narration import counted
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.schema import Experiment
-from factorbench.report import edgebench, wording
+from factorbench.report import edgebench, rule_cost_page, wording
 from factorbench.report.chapter import chapter
 from factorbench.report.document import Chapter, Document
 from factorbench.report.figures import Easel
+from factorbench.results.rule_costs import CostsFolder
 from factorbench.results.store import RunFolder, run_at, write_text
 
 _MOST_PROCESSES = 8
@@ -41,7 +42,10 @@ def write_report(
             if response:
                 raise FactorbenchError("--response is for EdgeBench's files. A run is judged by its own response.")
             output = output or run.path / "report.html"
-            document = _run_document(run, _chapters([partial(chapter, host, formats) for host in run.hosts()]))
+            if any(CostsFolder(host).stage for host in run.hosts()):
+                document = rule_cost_page.document(run, formats)
+            else:
+                document = _run_document(run, _chapters([partial(chapter, host, formats) for host in run.hosts()]))
         output.parent.mkdir(parents=True, exist_ok=True)
         write_text(output, document.as_html())
     except OSError as error:

@@ -8,8 +8,9 @@ import pandas as pd
 from factorbench.analysis.optimiser.planner import next_step
 from factorbench.analysis.study import Batch, Level
 from factorbench.errors import FactorbenchError
-from factorbench.report import history, summary
+from factorbench.report import history, rule_costs, summary
 from factorbench.results.record import Record
+from factorbench.results.rule_costs import CostsFolder
 from factorbench.results.store import HostFolder
 
 _PACE_TRIALS = 20
@@ -32,6 +33,8 @@ class Standing:
 
 def standing(folder: HostFolder) -> Standing:
     try:
+        if (costed := CostsFolder(folder)).stage:
+            return _of_rule_costs(costed)
         record = Record.read(folder)
         step = next_step(record.study, record.trials) if record.experiment and not record.verdict else None
     except FactorbenchError as error:
@@ -48,6 +51,14 @@ def standing(folder: HostFolder) -> Standing:
     return Standing(
         "set aside" if record.set_aside else phase, *counts, *_best(record), left, seconds, record.set_aside or ""
     )
+
+
+def _of_rule_costs(folder: CostsFolder) -> Standing:
+    live = folder.live_table.rows()
+    counts = len(folder.heats()) + len(live), sum(row["status"] != "ok" for row in live)
+    if costs := rule_costs.finished_costs(folder):
+        return Standing("finished", *counts, None, None, 0, 0, rule_costs.sentences(costs)[0])
+    return Standing("rule costs", *counts, detail=rule_costs.situation(folder))
 
 
 def _best(record: Record) -> tuple[dict[str, Level] | None, float | None]:

@@ -82,6 +82,9 @@ class Suricata(Workload):
     memory_limit_mb: Count | Literal["available"] | None = None
     """The memory above which Suricata counts as out of memory. `available`, as in a rule search by default, is what the
     sensor has available, less 64 MiB."""
+    reload: bool | Literal["if_tight"] | None = None
+    """Reload the rules before each trial, as after an update, and hold that peak to `memory_limit_mb` too. `if_tight`,
+    as in a rule search by default, reloads only where twice the memory would pass the limit."""
     pipeline: Pipeline | None = None
     """Ship the alerts to a search index, and count those that arrive."""
     threshold: LocalFile | None = None
@@ -107,6 +110,8 @@ class Suricata(Workload):
         "rules_failed": "rules that it refused",
         "load_s": "seconds that it took to load its rules, in the trial that started it",
         "peak_memory_mb": "its peak memory, the loading included (MiB)",
+        "reload_peak_mb": "with `reload`: its peak memory while it held two engines (MiB)",
+        "reload_spare_mb": "what that left of `memory_limit_mb` (MiB)",
         **alert_pipeline.METRICS,
     }
     # Its capture threads poll with a timeout of 100 ms.
@@ -236,7 +241,7 @@ class Suricata(Workload):
     def with_rules(self, count: int, seed: int) -> Self:
         seed = seed if self.rule_seed is None else self.rule_seed
         chosen = {"rule_count": count, "rule_seed": seed, "memory_limit_mb": self.memory_limit_mb or "available"}
-        return self.model_copy(update=chosen)
+        return self.model_copy(update=chosen | {"reload": "if_tight" if self.reload is None else self.reload})
 
     def is_read_on_sensor(self, option: str) -> bool:
         return option in _KEY_OF_OPTION or option.startswith("set.")
@@ -315,6 +320,9 @@ class Suricata(Workload):
         keys = {"stats.interval": "1"} if site.watch_every_s or site.runs_on else {}
         shipped = {alert_pipeline.ALERT_LOG: ["alert"]} if self.pipeline else {}
         job = self._job(site, (f"--af-packet={site.interface}",), keys | self._pattern_cache(site), shipped)
+        if self.reload:
+            reload = {"RELOAD": "always" if self.reload is True else self.reload, "STARTED": job.ready}
+            job = replace(job, env={**job.env, **reload}, ready="^Ready for traffic")
         return replace(job, env={**job.env, "PORT": site.interface}) if site.runs_on else job
 
     @property
@@ -324,7 +332,7 @@ class Suricata(Workload):
     def _pattern_cache(self, site: Site) -> dict[str, str]:
         """Version 8 keeps what it compiles until the run ends. A count of rules is measured with its true loading."""
         keys = {"detect.sgh-mpm-caching": "yes", "detect.sgh-mpm-caching-path": f"{site.files}/patterns"}
-        return {} if self.rule_count or not self._users_rules else keys
+        return {} if self.rule_count or self.reload or not self._users_rules else keys
 
     def _job(
         self,
@@ -371,10 +379,14 @@ class Suricata(Workload):
         inputs |= self.model_dump(mode="json", include={"threshold", "config"})
         return {**keys, **{name: str(value) for name, value in inputs.items()}}
 
-    def offline_job(self, site: Site, capture_file: str, packets: int) -> Job:
-        keys = suricata_sight.WITHOUT_CHANCE | self._pattern_cache(site)
+    def _offline_keys(self, site: Site) -> dict[str, str]:
+        keys = dict(suricata_sight.WITHOUT_CHANCE)
         if bpf := self._asked(site.real_port or site.interface).get("af-packet.0.bpf-filter"):
             keys["bpf-filter"] = bpf
+        return keys
+
+    def offline_job(self, site: Site, capture_file: str, packets: int) -> Job:
+        keys = self._offline_keys(site) | self._pattern_cache(site)
         events = {"factorbench-seen.json": ["alert", "files", "flow"]}
         job = self._job(site, ("-r", capture_file, "--runmode", "single"), keys, events)
         argv = ("bash", f"{site.files}/{_upload_name(_READER)}", str(packets), *job.argv)
@@ -398,6 +410,11 @@ class Suricata(Workload):
 
     def alerts(self, output: Output) -> Mapping[str, float]:
         return suricata_sight.alert_counts(output.files.get(suricata_sight.ALERTS_FILE, ""))
+
+    def rules_loaded(self, output: Output) -> int:
+        """Raises `TrialFailed` for a job that did not end well."""
+        with _reading(output) as stats:
+            return int(stats["detect"]["engines"][0]["rules_loaded"])
 
     def remarks(self, output: Output) -> Iterable[str]:
         with _reading(output) as stats:
@@ -442,6 +459,9 @@ class Suricata(Workload):
             metrics["peak_memory_mb"] = round(stop["peak_kib"] / 1024, 1)
             if len(output.files[_COUNTERS_FILE].splitlines()) == 1:
                 metrics["load_s"] = stop["load_cs"] / 100
+        if "reload_kib" in stop:
+            metrics |= _of_reload(stop)
+            metrics["rules_loaded"] -= 1  # The runner adds one, as an update would.
         busy = sent.get("drain_s", 0) > _STILL_BUSY * self.drain
         metrics["maybe_queued"] = min(metrics["processed"], self._queue_capacity(stop["capture_threads"]) * busy)
         metrics["processed"] -= metrics["maybe_queued"]
@@ -471,6 +491,14 @@ def _since(earlier: Any, later: Any) -> Any:
     if isinstance(later, dict):
         return {name: _since(earlier.get(name), counter) if earlier else counter for name, counter in later.items()}
     return later - earlier if is_number(later) and is_number(earlier) else later
+
+
+def _of_reload(stop: Mapping[str, int]) -> dict[str, float]:
+    """`peak_memory_mb` stays that of one engine."""
+    sizes = {"peak_memory_mb": stop["loading_kib"], "reload_peak_mb": stop["reload_kib"]}
+    if stop["limit_kib"]:
+        sizes["reload_spare_mb"] = stop["limit_kib"] - stop["reload_kib"]
+    return {name: round(kib / 1024, 1) for name, kib in sizes.items()}
 
 
 def _flattened(keys: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:

@@ -25,7 +25,7 @@ _original = module_from_spec(_spec)
 _spec.loader.exec_module(_original)
 _AnsibleDefault: Any = _original.CallbackModule
 
-_QUIET_PLAYBOOKS = ("benchmark.yml", "suggest.yml", "verify.yml", "restore.yml", "apply.yml")
+_QUIET_PLAYBOOKS = ("benchmark.yml", "suggest.yml", "verify.yml", "restore.yml", "apply.yml", "rule_costs.yml")
 _SILENCED = (
     "v2_playbook_on_play_start",
     "v2_playbook_on_task_start",

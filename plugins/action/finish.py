@@ -1,6 +1,10 @@
+from collections.abc import Sequence
+from pathlib import Path
+
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Step
 
 from factorbench.run import stopping
+from factorbench.run.state import SensorRun
 from factorbench.run.teardown.closing import finish, finish_stopped
 
 DOCUMENTATION = """
@@ -25,4 +29,11 @@ class ActionModule(Step):
 
                 conclude(runs, verified, self.lines)
             else:
+                self._write_costs(runs)
                 finish(runs, self.lines)
+
+    def _write_costs(self, runs: Sequence[SensorRun]) -> None:
+        if self.costs_rules and (file := self.variables.get("rule_costs_json")):
+            from factorbench.run.rule_costs.planning import write_answers
+
+            write_answers(runs, Path(self.templar.template(file)))

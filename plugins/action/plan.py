@@ -11,6 +11,7 @@ short_description: Plan a sensor's next round, or write its verdict
 description:
   - Returns a slot for each set-up to measure, and none once the verdict is written.
   - A board of a pool first waits for the others to finish their set-ups.
+  - Under rule_costs.yml it times the rules offline, and its set-ups are the live trials.
 extends_documentation_fragment: factorbench.bench.step
 """
 
@@ -28,6 +29,10 @@ class ActionModule(LoopStep):
             from factorbench.run.production import verifying
 
             verifying.plan(run, verified)
+        elif self.costs_rules:
+            from factorbench.run.rule_costs import planning
+
+            planning.plan(run, self.shell, self.records.show_lines)
         elif not outer.checks_wiring(run):
             # Planning takes a whole core, so no more sensors plan at once than the control host has.
             core = self.sensors.index(self.host) % (os.cpu_count() or 1)

@@ -21,6 +21,7 @@ from factorbench.experiment.secrets import hide
 from factorbench.results.inheritance import newest_result
 from factorbench.run import stopping, turns
 from factorbench.run.records import Records
+from factorbench.run.rule_costs.definition import Costed
 from factorbench.run.state import SensorRun
 from factorbench.traffic import TRAFFIC
 from factorbench.workloads import WORKLOADS
@@ -95,7 +96,13 @@ class Step(Action):
         return name
 
     def definition(self) -> Definition:
-        return self.verified() or Definition(self.variables, self.loader, self.templar, newest_result)
+        kind = Costed if self.costs_rules else Definition
+        return self.verified() or kind(self.variables, self.loader, self.templar, newest_result)
+
+    @property
+    def costs_rules(self) -> bool:
+        """Whether the playbook is rule_costs.yml."""
+        return "__rule_costs_running" in self.variables
 
     def verified(self) -> "Verified | None":
         """Within the role `verify`, the experiment that takes the place of the user's file."""

@@ -70,7 +70,7 @@ def finish(runs: Sequence[SensorRun], lines: list[str]) -> None:
             sensor, progress = run.sensor, run.progress
             for trouble in progress.troubles:
                 run.journal.note(trouble)
-            if not sensor.folder.verdict_file.exists():
+            if not (sensor.folder.verdict_file.exists() or progress.done):
                 problems.append(f"{sensor.name} has no verdict: {progress.set_aside or 'the run was stopped'}")
             elif progress.set_aside:
                 problems.append(f"{sensor.name} was set aside: {progress.set_aside}")
@@ -78,7 +78,7 @@ def finish(runs: Sequence[SensorRun], lines: list[str]) -> None:
             sensor, progress = run.sensor, run.progress
             try:
                 lines += ("", write_host(sensor.folder))
-                if progress.done and not has_result(sensor):
+                if progress.done and sensor.folder.verdict_file.exists() and not has_result(sensor):
                     problems.append(f"{sensor.folder_name}: every trial failed. See {sensor.folder.path / 'final.log'}")
             except FactorbenchError as error:
                 problems.append(str(error))

@@ -13,6 +13,10 @@
 #   SURICATA           the program, where it is not the one on the PATH
 #   RULE_DATA          a folder with the rules' data files, which is copied here since Suricata may write to them
 #   RULE_SEED          shuffles the rules first; with KEEP_FIRST_FILE=1, those of the first file stay ahead
+#   RULE_CHOICE        a file: a line with the first and last number of each range of rules to load, then further rules
+#   TIMER, GATE        time_suricata.bash, to run Suricata through, and its argument
+#   RELOAD             once its log matches STARTED, it reloads its rules: `always`, or `if_tight` for the memory limit.
+#                      Then this prints "Ready for traffic"
 #   MEMORY_LIMIT_MB    Suricata is out of memory above this; `available` is what the sensor can spare
 #
 # Where watch_index.bash has left a shipper.conf, rsyslog runs beside Suricata.
@@ -20,6 +24,8 @@ set -euo pipefail
 export LC_ALL=C
 # Left to the system, so that a board without swap does not grind to a halt before the kernel acts.
 readonly RESERVE_KIB=65536
+# It matches nothing, and as a pass rule it comes before all others.
+readonly NEW_RULE='pass ip 192.0.2.1 any -> 192.0.2.1 any (ttl:0; priority:1; sid:2100000000;)'
 
 # A made-up rule's first pattern turns up in generated payloads now and then, so that the rule gets inspected.
 # Its second is in upper case and never does.
@@ -33,6 +39,10 @@ choose_rules() {
         function draw(choices) {
             state = state * 48271 % 2147483647
             return state % choices
+        }
+        BEGIN {
+            if (has_choice = ((choice = ENVIRON["RULE_CHOICE"]) != "" && (getline ranges <choice) > 0))
+                for (end = split(ranges, ends); end > 0; end -= 2) for (n = ends[end - 1] + 0; n <= ends[end] + 0; n++) chosen[n]
         }
         FNR == 1 { sub(/^\357\273\277/, "") }
         { sub(/\r$/, "") }
@@ -49,9 +59,10 @@ choose_rules() {
             # A shuffle from the front, so that a larger count has all the rules of a smaller one.
             for (place = 1; place <= rules && (!count || place <= count); place++) {
                 pick = place + (seed != "" && place > kept ? draw(rules - place + 1) : 0)
-                printf("%s", rule[pick])
+                if (!has_choice || pick in chosen) printf("%s", rule[pick])
                 rule[pick] = rule[place]
             }
+            while (has_choice && (getline further <choice) > 0) print further
             for (; rules < count; rules++) {
                 printf("alert ip any any -> any any (msg:\"filler\"; content:\"%s\"; fast_pattern; ", word(rules * 7919))
                 printf("content:\"FILLER%d\"; distance:0; sid:%d;)\n", rules, 1000000000 + rules)
@@ -78,18 +89,47 @@ look() {
 
 is_over_limit() { [[ $limit_kib ]] && ((peak_kib > limit_kib)); }
 
+exec {pause}<> <(:)
+guard_memory() {
+    ! is_over_limit || kill -KILL "$suricata" || :
+    read -r -t 0.05 -u "$pause" || :
+}
+
 # Suricata has one thread until its rules are loaded.
 watch_loading() {
-    local now began pause
-    exec {pause}<> <(:)
+    local now began
     clock
     began=$now
-    while look && ((threads == 1)); do
-        ! is_over_limit || kill -KILL "$suricata" || :
-        read -r -t 0.05 -u "$pause" || :
-    done
+    while look && ((threads == 1)); do guard_memory; done
     clock
     load_cs=$((now - began))
+}
+
+await_log() { # PATTERN; fails once Suricata has ended
+    while look; do
+        ! grep -qsE -- "$1" factorbench-suricata.log || return 0
+        guard_memory
+    done
+    return 1
+}
+
+# Suricata builds a second engine beside the first, so it takes at most twice the memory.
+reload_rules() {
+    await_log "$STARTED" || return 0
+    if [[ $RELOAD == always ]] || ((limit_kib && 2 * peak_kib > limit_kib)); then
+        local loading_kib=$peak_kib
+        # The engines share patterns that are compiled for the very same rules, which no real update leaves them.
+        printf '\n%s\n' "$NEW_RULE" >>rules/factorbench-trial.rules
+        when=' at a reload'
+        kill -USR2 "$suricata"
+        { await_log 'rule reload complete' && look; } || return 0
+        if is_over_limit; then
+            guard_memory
+            return
+        fi
+        when='' reloaded=", \"reload_kib\": $peak_kib, \"limit_kib\": ${limit_kib:-0}, \"loading_kib\": $loading_kib"
+    fi
+    echo "Ready for traffic"
 }
 
 # The lines of Suricata's log that tell what it runs with, each complaint after its kind, and the first refused rules.
@@ -127,7 +167,7 @@ count_alerts() {
         END { for (sid in count) print count[sid], sid, message[sid] }'
 }
 
-alert_bytes='' capture_threads=0 worker_threads=0 peak_kib=0 load_cs=0
+alert_bytes='' capture_threads=0 worker_threads=0 peak_kib=0 load_cs=0 reloaded='' when=''
 counted_alert_bytes=0 counted='' counters='' interrupted=''
 
 end_trial() {
@@ -169,9 +209,9 @@ summarise() {
     printf '%s\n' ${counted:+"$counted"} "$counters" >counters.json
     count_alerts >alerts.txt
     pick_lines >said.txt
-    printf '{"alerts": %d, "capture_threads": %d, "worker_threads": %d, "peak_kib": %d, "load_cs": %d}\n' \
+    printf '{"alerts": %d, "capture_threads": %d, "worker_threads": %d, "peak_kib": %d, "load_cs": %d%s}\n' \
         "$(awk '{ total += $1 } END { printf("%.0f", total) }' alerts.txt)" \
-        "$capture_threads" "$worker_threads" "$peak_kib" "$load_cs" >stop.json
+        "$capture_threads" "$worker_threads" "$peak_kib" "$load_cs" "$reloaded" >stop.json
 }
 
 count_and_run_on() {
@@ -212,30 +252,35 @@ kills_before=$(oom_kills)
 (
     # If the kernel has to end a process, it takes this one and not sshd.
     [[ ! $limit_kib ]] || echo 1000 >/proc/self/oom_score_adj
-    exec "${SURICATA:-suricata}" -S "$PWD/rules/factorbench-trial.rules" "$@"
+    exec ${TIMER:+bash "$TIMER" "$GATE"} "${SURICATA:-suricata}" -S "$PWD/rules/factorbench-trial.rules" "$@"
 ) &
-suricata=$!
+child=$! suricata=$!
+if [[ ${TIMER-} ]]; then
+    while [[ ! -s timed.pid && -e /proc/$child ]]; do read -r -t 0.01 -u "$pause" || :; done
+    read -r suricata <timed.pid
+fi
 [[ ! -e shipper.conf ]] || echo "$suricata" | tee suricata.pid >"$FACTORBENCH_JOB/reader"
 trap stop TERM
 trap count_and_run_on USR1
 # bash would report a kill by quoting this script.
 {
     watch_loading
+    [[ ! ${RELOAD-} ]] || reload_rules
     port_before=${PORT:+$(port_packets)}
     interrupted=1
     # A trap cuts the wait short.
     while [[ $interrupted ]]; do
         interrupted='' status=0
-        wait "$suricata" || status=$?
+        wait "$child" || status=$?
     done
 } 2>/dev/null
 if is_over_limit; then
-    echo "Suricata ran out of memory: it took $((peak_kib / 1024)) MiB, and may have $((limit_kib / 1024))" >&2
+    echo "Suricata ran out of memory$when: it took $((peak_kib / 1024)) MiB, and may have $((limit_kib / 1024))" >&2
     exit $((status ? status : 1))
 fi
 # Kernels before 4.13 do not count their kills.
 if ((status == 128 + 9)) && [[ ! $kills_before || $kills_before != "$(oom_kills)" ]]; then
-    echo "Suricata ran out of memory: the kernel ended it" >&2
+    echo "Suricata ran out of memory$when: the kernel ended it" >&2
 fi
 ((status == 0)) || exit "$status"
 
