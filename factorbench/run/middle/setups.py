@@ -10,6 +10,7 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control, Factor, Setting
 from factorbench.fields import as_number
 from factorbench.results.store import read_json
+from factorbench.run import device_state
 from factorbench.run.middle.reboots import call_through_reboot, needs_reboot, quiets_port, reboot
 from factorbench.run.state import Current, SensorRun
 from factorbench.settings.base import Parameter
@@ -58,6 +59,7 @@ def set_up(run: SensorRun, shell: Shell) -> None:
 def reboot_and_apply(run: SensorRun, shell: Shell) -> None:
     sensor = run.sensor
     boot_id = reboot(sensor, shell)
+    device_state.confirm(sensor, shell)
     request = Request(sensor.lease)
     settings = [setting for _, setting in sensor.settings("sensor", run.setup.levels)]
     for index, setting in enumerate(settings):
