@@ -53,6 +53,15 @@ def load(record: Record, levels: Sequence[Levels]) -> str:
     return f"Measured on {record.name} {rate}{f', in trials of {lengths} s' * bool(lengths)}."
 
 
+def rate(record: Record, levels: Levels) -> str:
+    """Such as " at 47 Mbit/s". Empty where the rate is not known."""
+    assert record.experiment
+    traffic, means = record.experiment.traffic_at(levels), record.means(record.measured_at(levels))
+    if mbps := _mbps(traffic, means):
+        return f" at {mbps_text(mbps)} Mbit/s"
+    return f" at {pps:,.0f} pps" if (pps := _pps(traffic, means)) else ""
+
+
 def _pps(traffic: Traffic, means: dict[str, float]) -> float:
     return traffic.pps or round(means.get("offered_pps", 0))
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 from factorbench.analysis.optimiser.narration import counted
 from factorbench.analysis.study import SEEN_METRIC, Level, Limit
 from factorbench.analysis.verdict import Verdict
-from factorbench.report import cautions, holding, rates, rule_counts, seeing, sweep_tables, wording
+from factorbench.report import cautions, holding, plain_words, rates, rule_counts, seeing, sweep_tables, wording
 from factorbench.report.wording import number
 from factorbench.results.record import Record
 from factorbench.text import printable
@@ -101,14 +101,18 @@ def _in_short_trials(record: Record, verdict: Verdict, state: State) -> tuple[st
     before, after = scores(verdict)
     response = wording.labelled(record.study.response)
     at_baseline = f"At the baseline {response} is {before}."
+    plainly = plain_words.result(record, verdict, before, after)
+    if plainly:
+        at_baseline = f"At the baseline {plainly}"
     match verdict.outcome:
         case "gain":
             moves = "falls" if record.study.goal == "minimize" else "rises"
             gain = f"a gain of {number(verdict.gain)} ({gain_interval(verdict)})"
             title = "Gain rests on a backlog" if state is State.BACKLOG else "Gain confirmed"
-            return title, f"{response} {moves} from {before} to {after}, {gain}.{_with_outliers(verdict)}"
+            measured = f"{response} {moves} from {before} to {after}, {gain}.{_with_outliers(verdict)}"
+            return title, f"at the baseline {plainly} That is, {measured}" if plainly else measured
         case "no_gain":
-            return "No gain found", f"keep the baseline, at which {response} is {before}."
+            return "No gain found", f"keep the baseline, at which {plainly or f'{response} is {before}.'}"
         case "limits_unmet":
             limits = ", ".join(_limit(limit) for limit in record.study.limits if _applies(record, limit))
             return "Limits not met", f"no setting was shown to gain and keep {limits}. {at_baseline}"
@@ -118,7 +122,7 @@ def _in_short_trials(record: Record, verdict: Verdict, state: State) -> tuple[st
         case "nothing_processed":
             return "Nothing was processed", "every trial lost all its packets, whatever the levels."
         case "measured":
-            return "Measured", f"{response} is {after}."
+            return "Measured", plainly or f"{response} is {after}."
     if verdict.baseline is None:
         return "Cannot tell", "no trial of the baseline gave a result, so there is nothing to measure a gain from."
     return "Cannot tell", f"the trials neither show a gain nor rule one out. {at_baseline}"

@@ -24,7 +24,9 @@ def test_a_confirmed_gain_comes_first_with_its_interval(tmp_path):
     verdict = read_json(folder.verdict_file)
     low, high = verdict["gain_interval"]
     assert headline.splitlines() == [
-        f"pi: Gain confirmed: loss_pct (%) falls from {verdict['baseline']:.1f} to {verdict['score']:.1f}, "
+        f"pi: Gain confirmed: at the baseline it loses {verdict['baseline']:.1f}% of packets at 100,000 pps, "
+        f"and with the best levels it loses {verdict['score']:.1f}% of packets. "
+        f"That is, loss_pct (%) falls from {verdict['baseline']:.1f} to {verdict['score']:.1f}, "
         f"a gain of {verdict['gain']:.1f} (95% interval {wording.interval((low, high))}). "
         "Measured on pi at 100,000 pps, in trials of 1 s.",
         "  Best levels: buffer = 8192 (from 512).",

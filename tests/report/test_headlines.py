@@ -81,7 +81,7 @@ def buffered(losses, hidden=40):
 @pytest.mark.parametrize(("loss", "burst"), [(10, "about 0.75 s"), (0, "at least 1.0 s")])
 def test_a_gain_that_rests_on_a_backlog_is_called_that(tmp_path, loss, burst):
     first, *_, step = write_host(simulate(tmp_path, buffered((40, loss)), factors=BUFFER)).splitlines()
-    assert first.startswith("pi: Gain rests on a backlog: loss_pct (%) falls from 40.0 to ")
+    assert first.startswith("pi: Gain rests on a backlog: at the baseline it loses 40.0% of packets at 100,000 pps")
     assert f"absorbs a burst of {burst} at this rate; the sustained loss is 40.0%, against 40.0% at the base" in first
     assert "sustained_loss_pct" in step
 
