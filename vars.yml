@@ -12,7 +12,7 @@ workload:
 traffic:
   type: tcpreplay
   overload: 2         # Times the rate that each sensor gets through as it is. `pps: N` gives a rate instead.
-  seconds: 0.5        # Short, for the virtual lab. On a board take 10 or more.
+  seconds: 1          # Short, for the virtual lab. On a board take 10 or more.
   size: [200, 600]    # Generated packets. `pcap: FILE` replays a capture instead.
 
 # The loss if this load never stopped. Plain loss_pct would reward a buffer that only outlasts the trial.
