@@ -1,7 +1,6 @@
 """Suricata with only some of the user's rules, live or timed over a capture."""
 
 import json
-import re
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import groupby
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from factorbench.analysis.rule_costs.heats import Timing
-from factorbench.jobs import Job, Output
+from factorbench.jobs import Fault, Job, Output, TrialFailed
 from factorbench.workloads import suricata_catalogue, suricata_rules
 from factorbench.workloads.base import Site, Workload
 from factorbench.workloads.suricata import Suricata
@@ -17,7 +16,6 @@ from factorbench.workloads.suricata_catalogue import Catalogue
 
 _TIMER = Path(__file__).with_name("data") / "time_suricata.bash"
 _TIMING_FILE = "timing.txt"
-_MINUTES_AND_SECONDS = re.compile(r"(\d+)m([\d.]+)s")
 
 
 def choice_text(places: Collection[int], more_rules: str = "") -> str:
@@ -68,8 +66,11 @@ class ChosenRules(Suricata):
 
     def timing(self, output: Output) -> Timing:
         """Of a timed job that ended well."""
-        main_ns, times = output.files[_TIMING_FILE].splitlines()
-        total_s = sum(60 * int(minutes) + float(seconds) for minutes, seconds in _MINUTES_AND_SECONDS.findall(times))
-        load_s, peak_kib = int(main_ns) / 1e9, json.loads(output.files["stop.json"])["peak_kib"]
-        # The total is known to the millisecond.
-        return Timing(round(max(total_s - load_s, 0.001), 4), round(load_s, 3), round(peak_kib / 1024, 1))
+        try:
+            load_s, cpu_s = (int(ns) / 1e9 for ns in output.files[_TIMING_FILE].split())
+        except ValueError:
+            raise TrialFailed(
+                Fault.SAMPLER, "Suricata had ended before it could be timed. Is the sensor busy?"
+            ) from None
+        peak_kib = json.loads(output.files["stop.json"])["peak_kib"]
+        return Timing(round(max(cpu_s, 0.001), 4), round(load_s, 3), round(peak_kib / 1024, 1))

@@ -52,8 +52,9 @@ class SensorTimer:
             self._run.journal.say(f"heat {len(self._made) + 1}  {heat.name}")
             self._run.journal.update_status(**{STAGE: heat.name})
             self._show_lines()
-            for lane, output in zip(heat.lanes, self._outputs(heat), strict=True):
-                self._keep(heat, lane, self._timing(lane, output))
+            timings = list(map(self._timing, heat.lanes, self._outputs(heat)))
+            for lane, timing in zip(heat.lanes, timings, strict=True):
+                self._keep(heat, lane, timing)
             # From the table, so that a resumed run decides on the very same numbers.
             self._made = self._folder.heats()
             owner.renew_folder(self._sensor.folder.path.parents[1], self._sensor.lease.seconds)

@@ -14,7 +14,7 @@
 #   RULE_DATA          a folder with the rules' data files, which is copied here since Suricata may write to them
 #   RULE_SEED          shuffles the rules first; with KEEP_FIRST_FILE=1, those of the first file stay ahead
 #   RULE_CHOICE        a file: a line with the first and last number of each range of rules to load, then further rules
-#   TIMER, GATE        time_suricata.bash, to run Suricata through, and its argument
+#   TIMER, GATE        time_suricata.bash, to run beside Suricata, and its argument
 #   RELOAD             once its log matches STARTED, it reloads its rules: `always`, or `if_tight` for the memory limit.
 #                      Then this prints "Ready for traffic"
 #   MEMORY_LIMIT_MB    Suricata is out of memory above this; `available` is what the sensor can spare
@@ -252,12 +252,12 @@ kills_before=$(oom_kills)
 (
     # If the kernel has to end a process, it takes this one and not sshd.
     [[ ! $limit_kib ]] || echo 1000 >/proc/self/oom_score_adj
-    exec ${TIMER:+bash "$TIMER" "$GATE"} "${SURICATA:-suricata}" -S "$PWD/rules/factorbench-trial.rules" "$@"
+    exec "${SURICATA:-suricata}" -S "$PWD/rules/factorbench-trial.rules" "$@"
 ) &
-child=$! suricata=$!
+suricata=$!
 if [[ ${TIMER-} ]]; then
-    while [[ ! -s timed.pid && -e /proc/$child ]]; do read -r -t 0.01 -u "$pause" || :; done
-    read -r suricata <timed.pid
+    bash "$TIMER" "$suricata" "$GATE" || kill -KILL "$suricata" &
+    timer=$!
 fi
 [[ ! -e shipper.conf ]] || echo "$suricata" | tee suricata.pid >"$FACTORBENCH_JOB/reader"
 trap stop TERM
@@ -271,7 +271,7 @@ trap count_and_run_on USR1
     # A trap cuts the wait short.
     while [[ $interrupted ]]; do
         interrupted='' status=0
-        wait "$child" || status=$?
+        wait "$suricata" || status=$?
     done
 } 2>/dev/null
 if is_over_limit; then
@@ -283,6 +283,7 @@ if ((status == 128 + 9)) && [[ ! $kills_before || $kills_before != "$(oom_kills)
     echo "Suricata ran out of memory$when: the kernel ended it" >&2
 fi
 ((status == 0)) || exit "$status"
+[[ ! ${TIMER-} ]] || wait "$timer"
 
 : "${alert_bytes:=$(wc -c <factorbench-alerts.log)}"
 read_counters
