@@ -9,7 +9,7 @@ from playbook import Project
 
 CAPTURE = {
     "experiment": "soak",
-    "traffic": {"type": "tcpreplay", "pps": 12_000, "seconds": 0.5, "size": FRAME_BYTES},
+    "traffic": {"type": "tcpreplay", "pps": 12_000, "seconds": 1, "size": FRAME_BYTES},
     "response": {"metric": "loss_pct", "goal": "minimize"},
     "replicates": 2,
     "preflight": False,
@@ -19,11 +19,11 @@ CAPTURE = {
 
 @pytest.fixture(scope="module")
 def soaked(make_module_lab, tmp_path_factory):
-    """The first sensor is starved, and only its buffer gets it through half a second."""
+    """The first sensor is starved, and only its buffer gets it through a second."""
     lab = make_module_lab(sensors=2, quotas=(1, 100))
     project = Project(tmp_path_factory.mktemp("soak"), lab.inventory)
     pps = overload_pps(lab, "sensor1", project.folder)
-    workload = TCPDUMP | {"buffer_kib": buffer_kib(pps, 0.8)}
+    workload = TCPDUMP | {"buffer_kib": buffer_kib(pps, 1.3)}
     project.run(CAPTURE | {"workload": workload, "traffic": CAPTURE["traffic"] | {"pps": pps}})
     return project
 
