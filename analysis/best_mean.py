@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
+from math import ceil
 from pathlib import Path
 from statistics import fmean
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from factorbench.analysis import anova
 from factorbench.analysis.design import designs
-from factorbench.analysis.design.space import Points, nearest_level
+from factorbench.analysis.design.space import Points, nearest_levels
 from factorbench.analysis.effects.anova_table import figure
 from factorbench.analysis.optimiser import bound, edges, least_change, proposals
 from factorbench.analysis.optimiser.base import Optimiser, Proposal
@@ -32,16 +33,19 @@ _LIMIT = re.compile(r"\s*(.+?)\s*(<=|>=)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?
 
 
 class Model(Optimiser):
-    """Fits one model to all set-ups, and measures where it expects most and beside the best means."""
+    """Fits one model to all set-ups, and measures where it expects most and again at the best means."""
 
     OPENS_WITH_CANDIDATE_FROM = 7
-    _SPREAD = 11
+    REPEATS_FAILURES_ITSELF = True
+    _SPREAD = 8
     _LOUD = 6.0
     """In noise deviations. With a gain this large the task is to find more; with a smaller one, to be sure of it."""
     _CLARITY_IF_ERRATIC = 2.4
     _CHALLENGE_AFTER_ROUND = 3
-    _LOOK_FURTHER_FROM = 48
-    """Set-ups. By then the nearest peak is climbed, and more of them there would only measure it again."""
+    _CLIMBED_AFTER = 48
+    """Set-ups. From then on, some can be spared to make sure of the gain."""
+    _WORTH_A_CHANGE = 0.04
+    """As a share of the gain."""
 
     @cached_property
     def _estimates(self) -> Estimates:
@@ -50,8 +54,16 @@ class Model(Optimiser):
         return Estimates.of(self.study, self.condition, self.trials, effective)
 
     @cached_property
+    def _best_means(self) -> BestMeans:
+        return BestMeans.of(self._estimates)
+
+    @cached_property
     def _incumbent(self) -> Points:
         return least_change.incumbent(self._estimates)
+
+    @cached_property
+    def _at_bound(self) -> bool:
+        return bound.rounds_since_reached(self._estimates, self._incumbent) is not None
 
     @cached_property
     def _loud(self) -> bool:
@@ -60,15 +72,26 @@ class Model(Optimiser):
     @property
     def _climbing(self) -> bool:
         """Whether every set-up is still needed to reach the nearest peak."""
-        return self._loud and len(self._estimates.measured) < self._LOOK_FURTHER_FROM
+        return self._loud and len(self._estimates.measured) < self._CLIMBED_AFTER
+
+    @cached_property
+    def _finalists(self) -> list[Points]:
+        """The most welcome first: the model's pick, then the best mean without its idle changes, and with them."""
+        estimates, champion = self._estimates, self._best_means.champion
+        pick = bound.vouched_for(estimates, self._incumbent) if self._at_bound else self._incumbent
+        return [pick] if champion is None else [pick, least_change.trimmed(estimates, champion), champion]
+
+    @cached_property
+    def _candidate(self) -> Points:
+        estimates, means = self._estimates, self._best_means
+        likely = (point for point in self._finalists if estimates.risk(point[None])[0] < 0.5)
+        point = next((p for p in likely if not means.outdo(p, self._WORTH_A_CHANGE)), estimates.space.baseline)
+        point = means.long_shot(point)
+        clear = edges.cleared(estimates, point)
+        return point if means.count(clear) and means.outdo(clear, edges.MOST_TO_GIVE_UP) else clear
 
     def candidate(self) -> Levels:
-        estimates, point = self._estimates, self._incumbent
-        if bound.rounds_since_reached(estimates, point) is not None:
-            point = bound.vouched_for(estimates, point)
-        elif self._loud:
-            point = BestMeans.of(estimates).against(point)
-        return estimates.space.levels(edges.cleared(estimates, point))
+        return self._estimates.space.levels(self._candidate)
 
     def clarity(self) -> float:
         clarity = least_change.clarity(self._estimates, self._incumbent)
@@ -80,15 +103,14 @@ class Model(Optimiser):
         estimates, incumbent, number = self._estimates, self._incumbent, self.trials[-1].round
         if bound.is_settled(estimates, incumbent) or proposals.is_exhausted(estimates):
             return []
-        rng = np.random.default_rng([self.study.seed % 2**64, number])
-        at_bound = bound.rounds_since_reached(estimates, incumbent) is not None
+        rng, at_bound = np.random.default_rng([self.study.seed % 2**64, number]), self._at_bound
         spreading = number == 1 + len(self.study.earlier_confirmations) and bool(estimates.space.movable)
         if at_bound or spreading:
             count = max(count, min(self.OPENS_WITH_CANDIDATE_FROM, most) if at_bound else min(self._SPREAD, most // 3))
             count = min(count + -count % self.study.boards, most)
 
         picks = [(incumbent, "the best settings so far")] if count >= self.OPENS_WITH_CANDIDATE_FROM else []
-        picks += [(point, "too good to trust at once") for point in proposals.surprises(estimates)[: count // 4]]
+        picks += [(point, "too good to trust at once") for point in proposals.surprises(estimates)[: ceil(count / 4)]]
         if not (spreading or at_bound or self._climbing):
             picks += [(point, "every gain is judged by the baseline") for point in proposals.unsure_baseline(estimates)]
         if at_bound:
@@ -98,16 +120,25 @@ class Model(Optimiser):
         elif spreading:
             picks += [(p, "spread over the whole ranges") for p in proposals.spread(estimates, count - len(picks), rng)]
         elif self._loud:
-            again = BestMeans.of(estimates).worth_repeating(incumbent, last_round=most <= count)
-            picks += [(p, "one of the best means, again") for p in again[: count - len(picks)]]
+            taken = {point.tobytes() for point, _ in picks}
+            again = {point.tobytes(): point for point in self._to_make_sure_of(last_round=most <= count)}
+            fresh = [(point, "one of the best, to be sure") for key, point in again.items() if key not in taken]
+            picks += fresh[: max(count - len(picks), 0)]
 
-        rules: Sequence[str] = proposals.TO_BE_SURE
-        if self._loud and most > count:
-            rules = proposals.TO_FIND_MORE if self._climbing else proposals.TO_LOOK_FURTHER
+        rules = proposals.TO_FIND_MORE if self._loud and most > count else proposals.TO_BE_SURE
         chosen = list(proposals.informative(estimates, [point for point, _ in picks], count - len(picks), rules, rng))
         if rules == proposals.TO_BE_SURE and not self._climbing and number >= self._CHALLENGE_AFTER_ROUND:
             chosen = proposals.challenged(estimates, chosen, least_change.doubtful(estimates), rng)
         return [Proposal(estimates.space.levels(point), why) for point, why in (*picks, *chosen)]
+
+    def _to_make_sure_of(self, *, last_round: bool) -> list[Points]:
+        """The best mean, if it has been measured only once. In the last round, all that may become the advice."""
+        means = self._best_means
+        if not last_round:
+            return list(means.points[:1][means.counts[:1] < 2])
+        finalists = np.array([self._candidate, *self._finalists])
+        untried = (sum(self._estimates.tally.at(finalists)) == 0) & (self._estimates.chance(finalists) > 0.25)
+        return [*finalists[untried], *means.rivals()]
 
 
 class BestMean(Optimiser):
@@ -162,7 +193,7 @@ def _multiplied(factor: Factor, level: Level, ratio: float) -> Level:
     if factor.span is None or factor.condition or level == factor.levels[0]:
         return level
     moved = float(level) * ratio if abs(float(level)) >= abs(float(factor.levels[0])) else float(level) / ratio
-    return nearest_level(factor, moved)
+    return nearest_levels(factor, [moved])[0]
 
 
 class _RankOrNext(Script):

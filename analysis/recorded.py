@@ -34,6 +34,7 @@ def trials_of(rows: Iterable[Mapping[str, str]], response: str, factors: Iterabl
                     reason=row["reason"],
                     blameless=not ok and row["fault"] in BLAMELESS_FAULTS,
                     sensor="" if "sensor" in factors else row.get("sensor", ""),
+                    lost_sensor=not ok and row["fault"] == "sensor",
                 )
             )
         except (KeyError, ValueError) as error:

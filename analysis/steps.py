@@ -10,7 +10,7 @@ def is_multiple(level: float, step: float) -> bool:
 
 def multiple(count: int, step: float) -> float:
     """An int where it is whole."""
-    product = count * Fraction(str(step))
+    product = count * step if isinstance(step, int) else count * Fraction(str(step))
     return int(product) if product.denominator == 1 else float(product)
 
 

@@ -150,6 +150,8 @@ class Trial:
     """A failure that the levels cannot have caused, such as a generator off its rate."""
     sensor: str = ""
     """The board of a pool that made it."""
+    lost_sensor: bool = False
+    """A failure that took the sensor down, and so cost a reboot or a power cycle."""
 
 
 @dataclass(frozen=True)

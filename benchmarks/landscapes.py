@@ -1,11 +1,13 @@
 """Systems whose response is known at every point of a grid: measured ones from CSV files, and simulated ones.
 
-The baseline is the median row. A trial gives the table's value times lognormal noise of 4%.
+The baseline is the median row. A trial gives the table's value times lognormal noise of 4%. A setting that is
+not in the table fails its trial, and gains nothing as advice.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -34,19 +36,28 @@ class Landscape:
         self.best_gain = abs(float(self.values.max() if self.goal == "maximize" else self.values.min()) - self.baseline)
         self.factors = tuple(map(_factor, self.names, LETTERS, self._levels, self.rows[median]))
 
-    def value(self, levels: Levels) -> float:
+    @property
+    def is_complete(self) -> bool:
+        return len(self._table) == prod(map(len, self._levels))
+
+    def value(self, levels: Levels) -> float | None:
         """A level between two rows counts as the nearer by ratio."""
         nearest = (
             known[np.abs(np.log((known + 1e-9) / (float(levels[name]) + 1e-9))).argmin()]
             for name, known in zip(self.names, self._levels, strict=True)
         )
-        return float(self._table[tuple(nearest)])
+        return self._table.get(tuple(nearest))
 
     def gain(self, levels: Levels) -> float:
-        return (self.value(levels) - self.baseline) * (1 if self.goal == "maximize" else -1)
+        value = self.value(levels)
+        return 0.0 if value is None else (value - self.baseline) * (1 if self.goal == "maximize" else -1)
 
-    def measure(self, levels: Levels) -> float:
-        return self.value(levels) * float(self.rng.lognormal(0, NOISE))
+    def fall_chance(self, levels: Levels) -> float:
+        return float(self.value(levels) is None)
+
+    def measure(self, levels: Levels) -> float | None:
+        value = self.value(levels)
+        return None if value is None else value * float(self.rng.lognormal(0, NOISE))
 
 
 def _factor(name: str, letter: str, levels: Floats, low: float) -> Factor:
@@ -122,6 +133,31 @@ def _waves(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
     return rows, 1000 * np.exp(rng.normal(0, 0.15, 6) @ np.cos(waves + rng.uniform(0, 2 * np.pi, (6, 1)))), "maximize"
 
 
+def _caches(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
+    """Larger batches and tables save work, until their product outgrows first one cache and then another."""
+    rows, x = _grid(rng, int(rng.integers(4, 6)))
+    work = 1 + (rng.uniform(0.3, 1.5, 3) * np.exp(-3 * x[:, :3])).sum(axis=1)
+    spills = (x[:, :2].sum(axis=1)[:, None] > rng.uniform(0.6, 1.8, 2)) @ rng.uniform(0.15, 0.6, 2)
+    return rows, 10 * work * (1 + spills * (1.2 - 0.4 * x[:, 3])), "minimize"
+
+
+def _contention(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
+    """Throughput of threads that wait for locks and for each other. Shards ease the one, and batches the other."""
+    rows, x = _grid(rng, int(rng.integers(3, 6)))
+    threads, waiting = 32 ** x[:, 0], rng.uniform(0.05, 0.4) * 10 ** -x[:, 1]
+    talking = rng.uniform(0.002, 0.03) * 8 ** -x[:, 2]
+    upkeep = 1 + (rng.uniform(0.2, 1.2, 2) * x[:, 1:3] ** 3).sum(axis=1)
+    return rows, 1000 * threads / (1 + (threads - 1) * (waiting + talking * threads)) / upkeep, "maximize"
+
+
+def _rugged(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
+    """Each factor has a slope, and each pair of neighbours in a ring adds a random amount at each pair of levels."""
+    rows, x = _grid(rng, int(rng.integers(4, 6)))
+    ranks = np.array([np.unique(column, return_inverse=True)[1] for column in rows.T])
+    bumps = sum(rng.normal(0, 0.06, (6, 6))[ranks[place - 1], ranks[place]] for place in range(len(ranks)))
+    return rows, 1000 * np.exp(x @ rng.normal(0, 0.4, len(ranks)) + bumps), "maximize"
+
+
 FAMILIES: dict[str, Callable[[np.random.Generator], tuple[Floats, Floats, Goal]]] = {
     "pipeline": _pipeline,
     "ridge": _ridge,
@@ -129,8 +165,11 @@ FAMILIES: dict[str, Callable[[np.random.Generator], tuple[Floats, Floats, Goal]]
     "queue": _queue,
     "modes": _modes,
     "waves": _waves,
+    "caches": _caches,
+    "contention": _contention,
+    "rugged": _rugged,
 }
-HELD_OUT = ("queue", "modes", "waves")
+HELD_OUT = ("caches", "contention", "rugged")
 """Never run while the search was being developed. Whoever tunes on them should write others."""
 
 

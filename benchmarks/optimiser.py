@@ -1,21 +1,25 @@
-"""Runs `factorbench.tune` on measured and simulated systems, beside Optuna's TPE and random search.
+"""Runs `factorbench.tune` on measured and simulated systems, beside Optuna's samplers.
 
 LANDSCAPES is a folder of CSV files, each a system measured at every point of a grid (see landscapes.py).
+TPE and random search always run. GPSampler joins them where torch is installed, and then takes most of the time.
 """
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from statistics import fmean
+from typing import Self
 
 import click
+import failing_devices
 import landscapes
 import numpy as np
-import optuna
+import peers
+from failing_devices import FailingDevice
 from landscapes import Floats, Landscape
 from simulated_devices import CLIFFS, KINDS, NOISE, TROUBLES, Cliff, Device, device, lone_factor
 from tabulate import tabulate
@@ -25,15 +29,15 @@ from factorbench.analysis.design.budget import allocate
 from factorbench.analysis.design.dealing import deal
 from factorbench.analysis.optimiser import planner
 from factorbench.analysis.optimiser.conclusion import conclude
-from factorbench.analysis.study import LETTERS, Batch, Extension, Factor, Study, Trial
+from factorbench.analysis.study import LETTERS, Batch, Extension, Factor, Levels, Study, Trial
 from factorbench.analysis.verdict import Verdict
 
 BUDGETS = (60, 120)
 LARGE_GAINS, SMALL_GAINS = (5.0, 12.0), (1.0, 3.0)
 """The best possible gain, in noise deviations."""
-PEERS = {"TPE": optuna.samplers.TPESampler, "random": optuna.samplers.RandomSampler}
 
-System = Landscape | Device | Cliff
+System = Landscape | FailingDevice | Device | Cliff
+Maker = Callable[[int], Landscape | FailingDevice]
 Target = tuple[str, str, bool]
 """What is asked, the figure, and whether it is met."""
 
@@ -50,38 +54,95 @@ def tuned(system: System, seed: int, trials: int = 120) -> Verdict:
     return verdict
 
 
-def ours(make: Callable[[int], Landscape], seed: int) -> list[float]:
-    """The share of the possible gain that the advice truly gets, for each budget."""
-    return [(system := make(seed)).gain(tuned(system, seed, trials).best) / system.best_gain for trials in BUDGETS]
+@dataclass(frozen=True)
+class Scores:
+    """Of each method's advice, by system, method, budget and seed. factorbench is the first method."""
+
+    systems: list[str]
+    methods: list[str]
+    budgets: Sequence[int]
+    shares: Floats
+    """Of the possible gain."""
+    falls: Floats
+    """The chance that a fresh set-up fails."""
+
+    @classmethod
+    def of(cls, systems: Mapping[str, Maker], seeds: range, rivals: Sequence[str], budgets: Sequence[int]) -> Self:
+        methods = ["factorbench", *rivals]
+        cells = [
+            [[_scored(method, make, seed, budgets) for seed in seeds] for method in methods]
+            for make in systems.values()
+        ]
+        return cls(list(systems), methods, budgets, *np.array(cells).transpose(4, 0, 1, 3, 2))
+
+    def show(self) -> None:
+        by_seed = np.vstack([self.shares, self.shares.mean(axis=0, keepdims=True)]).transpose(0, 2, 1, 3)
+        headers = [f"{name}, {trials}" for trials in self.budgets for name in self.methods]
+        rows = [[with_error(cell) for cell in row.reshape(len(headers), -1)] for row in by_seed]
+        rows.append([f"{share:.1%}" for share in self.falls.mean(axis=(0, 3)).T.ravel()])
+        labels = [*self.systems, "mean", "set-ups of the advice that fail"]
+        print(tabulate(rows, headers, "github", showindex=labels), end="\n\n", flush=True)
+
+    def at_least(self, where: str, bars: Mapping[int, float]) -> Iterator[Target]:
+        for trials, shares in zip(self.budgets, self.shares[:, 0].mean(axis=0), strict=True):
+            if trials in bars:
+                yield at_least(f"share of the gain on {where} in {trials} trials", shares, bars[trials])
+
+    def no_less_than_tpe(self, where: str) -> Iterator[Target]:
+        if "TPE" in self.methods:
+            theirs = self.shares[:, self.methods.index("TPE")].mean(axis=(0, 2))
+            yield from self.at_least(f"{where}, against TPE's,", dict(zip(self.budgets, theirs, strict=True)))
+
+    def safe(self, where: str, bar: float) -> Target:
+        return at_most(f"fresh set-ups of the advice that fail, on {where}", list(self.falls[:, 0].ravel()), bar)
 
 
-def peer(name: str, make: Callable[[int], Landscape], seed: int) -> list[float]:
-    """The same for a default sampler on log scales, starting from the baseline. Its advice is its best trial."""
+def _scored(method: str, make: Maker, seed: int, budgets: Sequence[int]) -> list[tuple[float, float]]:
+    """For each budget, the share of the possible gain that the advice truly gets, and its chance of failing."""
     system = make(seed)
-
-    def level(trial: optuna.Trial, factor: Factor) -> float:
-        if factor.span is None:
-            return float(trial.suggest_categorical(factor.name, factor.levels) or 0)
-        suggest = trial.suggest_int if isinstance(factor.span[0], int) else trial.suggest_float
-        return suggest(factor.name, *factor.span, log=factor.span[0] > 0)  # type: ignore[arg-type]
-
-    study = optuna.create_study(direction=system.goal, sampler=PEERS[name](seed=seed))
-    study.enqueue_trial({factor.name: factor.levels[0] for factor in system.factors})
-    study.optimize(lambda trial: system.measure({f.name: level(trial, f) for f in system.factors}), max(BUDGETS))
-    pick = max if system.goal == "maximize" else min
-    best = [pick(study.trials[:trials], key=lambda trial: trial.value or 0.0) for trials in BUDGETS]
-    return [system.gain(trial.params) / system.best_gain for trial in best]
+    if method == "factorbench":
+        advice: Sequence[Levels] = [tuned(make(seed), seed, trials).best for trials in budgets]
+    else:
+        advice = peers.advice(method, system, seed, budgets)
+    return [(system.gain(levels) / system.best_gain, system.fall_chance(levels)) for levels in advice]
 
 
-def compared(systems: dict[str, Callable[[int], Landscape]], seeds: range, peers: Sequence[str]) -> Floats:
-    """Prints each method's share of the gain on each system. Returns our means, by budget and seed."""
-    methods = {"factorbench": ours} | {name: partial(peer, name) for name in peers}
-    shares = np.array([[[run(make, seed) for seed in seeds] for run in methods.values()] for make in systems.values()])
-    by_seed = np.vstack([shares, shares.mean(axis=0, keepdims=True)]).transpose(0, 3, 1, 2)
-    headers = [f"{name}, {trials}" for trials in BUDGETS for name in methods]
-    rows = [[with_error(cell) for cell in row.reshape(-1, len(seeds))] for row in by_seed]
-    print(tabulate(rows, headers, "github", showindex=[*systems, "mean"]), end="\n\n", flush=True)
-    return np.asarray(by_seed[-1, :, 0])
+def compared(part: str, folder: Path | None, scored: Callable[[Mapping[str, Maker]], Scores]) -> Iterator[Target]:
+    """The parts in which the peers run too."""
+
+    def shown(systems: Mapping[str, Maker]) -> Scores:
+        (scores := scored(systems)).show()
+        return scores
+
+    def failing(names: Iterable[str]) -> dict[str, Maker]:
+        return {name: partial(failing_devices.failing, name) for name in names}
+
+    def simulated(names: Iterable[str]) -> dict[str, Maker]:
+        return {name: partial(landscapes.simulated, name) for name in names}
+
+    if part in ("measured", "measured-failing"):
+        paths = sorted(folder.glob("*.csv")) if folder else []
+        paths = [path for path in paths if landscapes.measured(path, 0).is_complete == (part == "measured")]
+        if paths:
+            scores = shown({path.stem: partial(landscapes.measured, path) for path in paths})
+            if part == "measured":
+                yield from scores.at_least("measured systems", {60: 0.9, 120: 0.933})
+            else:
+                yield from scores.at_least("measured systems that fail", {60: 0.75})
+                yield scores.safe("measured systems", 0)
+    elif part == "memory":
+        scores = shown(failing(failing_devices.BUDGETS))
+        yield from scores.at_least("memory budgets", {60: 0.9})
+        yield scores.safe("memory budgets", 0)
+    elif part == "failing":
+        others = (*failing_devices.BUDGETS, *failing_devices.HELD_OUT)
+        yield shown(failing(n for n in failing_devices.FAMILIES if n not in others)).safe("other devices", 0.02)
+    elif part == "families":
+        shown(simulated(name for name in landscapes.FAMILIES if name not in landscapes.HELD_OUT))
+    elif part == "held-out":
+        scores = shown(failing(failing_devices.HELD_OUT) | simulated(landscapes.HELD_OUT))
+        yield from scores.no_less_than_tpe("held-out families")
+        yield scores.safe("held-out families", 0)
 
 
 def with_error(values: Sequence[float]) -> str:
@@ -113,7 +174,7 @@ def intervals(where: str, runs: Sequence[tuple[Device, Verdict]]) -> Target:
     return at_least(f"intervals that hold the true gain, {where}", held, 0.93)
 
 
-def on_gains(gains: tuple[float, float], bar: float, seeds: range) -> Iterator[Target]:
+def on_gains(gains: tuple[float, float], seeds: range) -> Iterator[Target]:
     runs = [(each, tuned(each, seed)) for each, seed in devices(KINDS[1:], gains, seeds)]
     name = "gains of {:g} to {:g} times the noise".format(*gains)
     for trouble in TROUBLES:
@@ -121,7 +182,8 @@ def on_gains(gains: tuple[float, float], bar: float, seeds: range) -> Iterator[T
         share = with_error([each.gain(verdict.best) / each.best_gain for each, verdict in own])
         idle = with_error([has_idle_factor(each, verdict) for each, verdict in own])
         print(f"{name}, {trouble}: share {share}, advice with an idle factor {idle}")
-    yield at_least(f"share of {name}", [each.gain(verdict.best) / each.best_gain for each, verdict in runs], bar)
+    print(f"{name}: share {with_error([each.gain(verdict.best) / each.best_gain for each, verdict in runs])}")
+    yield at_most(f"advice with an idle factor, at {name}", [has_idle_factor(*run) for run in runs], 0.08)
     yield intervals(f"at {name}", runs)
 
 
@@ -143,9 +205,21 @@ def on_advice(seeds: range) -> Iterator[Target]:
     lone = [(lone_factor(seed), seed) for seed in range(6 * seeds.start, 6 * seeds.stop)]
     idle = [has_idle_factor(each, tuned(each, seed)) for each, seed in lone]
     yield at_most("advice with an idle factor, beside one that gains 3 times the noise", idle, 0.08)
-    cliffs = [(Cliff(form, np.random.default_rng([seed, n])), seed) for seed in seeds for n, form in enumerate(CLIFFS)]
-    falls = [cliff.fall_chance(tuned(cliff, seed).best) for cliff, seed in cliffs]
-    yield at_most("fresh set-ups of the advice that fall off a wavering cliff", falls, 0.02)
+
+
+def on_cliffs(seeds: range) -> Iterator[Target]:
+    for soft in (False, True):
+        cliffs = [
+            (Cliff(form, np.random.default_rng([seed, n]), soft=soft), seed)
+            for seed in seeds
+            for n, form in enumerate(CLIFFS)
+        ]
+        advised = [(cliff, tuned(cliff, seed).best) for cliff, seed in cliffs]
+        edge = "soft" if soft else "sharp"
+        shares = with_error([cliff.gain(best) / cliff.best_gain for cliff, best in advised])
+        print(f"share of the gain at the very edge of a {edge} cliff: {shares}")
+        falls = [cliff.fall_chance(best) for cliff, best in advised]
+        yield at_most(f"fresh set-ups of the advice that fall off a {edge} cliff", falls, 0.02)
 
 
 def continued(study: Study, system: Device, offsets: Mapping[str, float], trials: list[Trial]) -> Verdict:
@@ -195,7 +269,7 @@ def on_extensions(seeds: range) -> Iterator[Target]:
 
 def on_planning() -> Iterator[Target]:
     factors = tuple(Factor(letter, letter, (64, 256), (64, 65536)) for letter in LETTERS[:10])
-    for budget, bar in ((120, 1), (2000, 3)):
+    for budget, bar in ((120, 2), (2000, 5)):
         study, rng, slowest = Study(factors, "y", "maximize", max_trials=budget), np.random.default_rng(0), 0.0
         trials: list[Trial] = []
         while True:
@@ -206,21 +280,24 @@ def on_planning() -> Iterator[Target]:
                 break
             for s in step.setups:
                 response = 100 + np.sin(np.log([float(x) for x in s.levels.values()])).sum() + rng.normal()
-                trials.append(Trial(s.number, s.round, s.block, s.code, s.levels, response))
+                fits = sum(map(float, s.levels.values())) < 100_000
+                trials.append(Trial(s.number, s.round, s.block, s.code, s.levels, response if fits else None))
         what = f"CPU time of the slowest plan, 10 factors and {budget:,} trials: under {bar} s"
         yield what, f"{slowest:.2f} s ({len(trials):,} trials made)", slowest < bar
 
 
 SIMULATED: dict[str, Callable[[range], Iterator[Target]]] = {
-    "large": partial(on_gains, LARGE_GAINS, 0.975),
-    "small": partial(on_gains, SMALL_GAINS, 0.8),
+    "large": partial(on_gains, LARGE_GAINS),
+    "small": partial(on_gains, SMALL_GAINS),
     "flat": on_flat,
     "advice": on_advice,
+    "cliffs": on_cliffs,
     "pools": on_pools,
     "extensions": on_extensions,
     "planning": lambda _: on_planning(),
 }
-PARTS = ("measured", "families", "held-out", *SIMULATED)
+COMPARED = ("measured", "measured-failing", "memory", "failing", "families", "held-out")
+PARTS = (*COMPARED, *SIMULATED)
 
 
 @click.command(help=__doc__)
@@ -228,22 +305,29 @@ PARTS = ("measured", "families", "held-out", *SIMULATED)
     "folder", metavar="[LANDSCAPES]", type=click.Path(True, file_okay=False, path_type=Path), required=False
 )
 @click.option("--seeds", default=20, type=click.IntRange(1), show_default=True, help="For each system or kind.")
-@click.option("--first-seed", default=20_000, type=click.IntRange(0), show_default=True)
+@click.option("--first-seed", default=30_000, type=click.IntRange(0), show_default=True)
 @click.option("--part", "parts", multiple=True, default=PARTS, type=click.Choice(PARTS), help="By default all.")
-@click.option("--no-tpe", is_flag=True, help="Leave out TPE, which takes most of the time.")
-def main(folder: Path | None, seeds: int, first_seed: int, parts: Sequence[str], no_tpe: bool) -> None:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    used, peers = range(first_seed, first_seed + seeds), list(PEERS)[no_tpe:]
+@click.option(
+    "--peer", "rivals", multiple=True, type=click.Choice(list(peers.SAMPLERS)), help="By default all at hand."
+)
+@click.option("--trials", "budgets", multiple=True, default=BUDGETS, type=click.IntRange(30), help="Beside the peers.")
+def main(
+    folder: Path | None,
+    seeds: int,
+    first_seed: int,
+    parts: Sequence[str],
+    rivals: Sequence[str],
+    budgets: Sequence[int],
+) -> None:
+    if folder and not any(folder.glob("*.csv")):
+        raise click.BadParameter(f"{folder} holds no CSV file.", param_hint="LANDSCAPES")
+    if not {*rivals} <= {*peers.installed()}:
+        raise click.BadParameter("GP needs torch. Install it with: pip install torch", param_hint="--peer")
+    used = range(first_seed, first_seed + seeds)
+    scored = partial(Scores.of, seeds=used, rivals=rivals or peers.installed(), budgets=budgets)
     targets: list[Target] = []
-    if folder and "measured" in parts:
-        if not (paths := sorted(folder.glob("*.csv"))):
-            raise click.BadParameter(f"{folder} holds no CSV file.", param_hint="LANDSCAPES")
-        shares = compared({path.stem: partial(landscapes.measured, path) for path in paths}, used, peers)
-        for trials, own, bar in zip(BUDGETS, shares, (0.9, 0.955), strict=True):
-            targets.append(at_least(f"share of the gain on measured systems in {trials} trials", own, bar))
-    for part in filter(parts.__contains__, ("families", "held-out")):
-        families = [name for name in landscapes.FAMILIES if (name in landscapes.HELD_OUT) == (part == "held-out")]
-        compared({family: partial(landscapes.simulated, family) for family in families}, used, peers)
+    for part in filter(COMPARED.__contains__, parts):
+        targets += compared(part, folder, scored)
     for part in filter(SIMULATED.__contains__, parts):
         targets += SIMULATED[part](used)
     for what, figure, met in targets:

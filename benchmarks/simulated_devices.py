@@ -10,6 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from factorbench.analysis.study import LETTERS, Factor, Goal, Levels
 
@@ -82,12 +83,14 @@ class Cliff:
     """One factor gains ten times the noise up to an edge, which moves between set-ups by 1 to 3% of the range.
 
     Past the edge the response `drops` or the trial `crashes`. With `plateau`, the whole gain begins at the edge.
+    A `soft` edge moves nearly twice as far, and now and then much further: it is logistic, and not normal.
     """
 
     form: str
     rng: np.random.Generator
     goal: Goal = "maximize"
     best_gain: float = 10 * NOISE
+    soft: bool = False
 
     def __post_init__(self) -> None:
         self.factors = (_knob(0, self.rng), _knob(1, self.rng), _switch(2))
@@ -97,7 +100,11 @@ class Cliff:
         return _position(self.factors[0], float(levels["knob0"]))
 
     def fall_chance(self, levels: Levels) -> float:
-        beyond = NormalDist(self._edge, self._waver).cdf(self._place(levels))
+        place = self._place(levels)
+        if self.soft:
+            beyond = float(expit((place - self._edge) / self._waver))
+        else:
+            beyond = NormalDist(self._edge, self._waver).cdf(place)
         return 1 - beyond if self.form == "plateau" else beyond
 
     def _height(self, levels: Levels) -> float:

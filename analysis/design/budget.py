@@ -21,8 +21,8 @@ _USUAL_REPLICATES = 3
 _ANOVA_DECIDES = "best_mean"
 """The optimiser that needs a strong screening, and replicates its three later rounds as often."""
 _LARGEST_PLAN = 300
-_SMALLEST_ROUND = 4
-_MOST_ROUNDS = 10
+_SMALLEST_ROUND = 3
+_MOST_ROUNDS = 12
 _MOST_MOVES_PER_FACTOR = 100
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
 from math import ceil, floor, log2, log10
 from typing import Literal, Self
@@ -10,12 +9,16 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from factorbench.analysis.steps import multiple, multiples_within
 from factorbench.analysis.study import Factor, Level, Levels
 
 Floats = NDArray[np.float64]
 Points = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Reach = Literal["at", "above", "below"]
+Term = tuple[str, Level, Reach]
+"""A factor's name and a level: that one alone, or also every level above or below it."""
+Region = tuple[Term, ...]
 
 _GRID_STEPS = 48
 # Settings mostly act by ratios. A linear share keeps the top of a wide range from being a single step.
@@ -39,6 +42,10 @@ def reaches(level: Level, limit: Level, reach: Reach) -> bool:
     return float(level) >= float(limit) if reach == "above" else float(level) <= float(limit)
 
 
+def is_within(levels: Levels, region: Region) -> bool:
+    return all(reaches(levels[name], level, reach) for name, level, reach in region)
+
+
 def is_excluded(factor: Factor, level: Level, named: Level) -> bool:
     """Whether an exclusion that names a level of this factor covers `level`.
 
@@ -51,19 +58,18 @@ def is_excluded(factor: Factor, level: Level, named: Level) -> bool:
     return reaches(level, named, reach_of(factor, named))
 
 
-def nearest_level(factor: Factor, value: float) -> Level:
-    """The nearest that the factor may be moved to: within its range, on its step, and whole if its levels are."""
+def nearest_levels(factor: Factor, values: Sequence[float]) -> list[Level]:
+    """For each, the nearest that the factor may take: within its range, on its step, and whole if its levels are."""
     assert factor.span is not None
     whole = all(isinstance(level, int) for level in factor.levels)
-    if not (factor.step or whole):
-        return float(min(max(value, factor.span[0]), factor.span[1]))
-    # As decimals, so that three steps of 0.1 are 0.3.
-    step, low, high = (Fraction(str(number)) for number in (factor.step or 1, *factor.span))
-    fewest, most = ceil(low / step), floor(high / step)
-    if fewest > most:
-        return factor.levels[0]
-    level = step * min(max(round(value / step), fewest), most)
-    return int(level) if whole and level.denominator == 1 else float(level)
+    step = factor.step or (1 if whole else None)
+    least, most = multiples_within(factor.span, step) if step else factor.span
+    if least > most:
+        return [factor.levels[0] for _ in values]
+    if step:
+        values = [multiple(round(value / step), step) for value in values]
+    inside = [min(max(value, least), most) for value in values]
+    return [level if whole else float(level) for level in inside]
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,7 @@ class Axis:
         grid = scale.grid()
         rounding = _round_in_binary if whole and _is_binary(factor) else _round
         rounded = [rounding(value, gap) for value, gap in zip(grid, np.gradient(grid), strict=True)][1:-1]
-        levels = {*factor.levels} | {nearest_level(factor, value) for value in (*factor.span, *rounded)}
+        levels = {*factor.levels, *nearest_levels(factor, [*factor.span, *rounded])}
         ordered = tuple(sorted(levels, key=float))
         return cls(factor, ordered, scale.position(np.array(ordered, dtype=float)))
 
@@ -173,7 +179,7 @@ class Space:
     ruled_out: frozenset[bytes] = frozenset()
     """Single points, each as its bytes."""
 
-    @property
+    @cached_property
     def baseline(self) -> Points:
         return np.array([axis.baseline for axis in self.axes])
 

@@ -27,6 +27,8 @@ class Optimiser(ABC):
 
     OPENS_WITH_CANDIDATE_FROM: ClassVar[float] = inf
     """Rounds of this many set-ups begin with the best settings so far, so the verdict's history need not ask again."""
+    REPEATS_FAILURES_ITSELF: ClassVar[bool] = False
+    """It learns from failures and proposes a treatment again if that is worth it, so the planner retries fewer."""
 
     def __init__(self, study: Study, condition: Levels, trials: Sequence[Trial]) -> None:
         self.study, self.condition, self.trials = study, condition, trials

@@ -1,20 +1,18 @@
 """The treatments that did best as measured. On a rough system they beat what a smooth model would pick."""
 
 from dataclasses import dataclass
-from statistics import median
+from functools import cached_property
+from statistics import median_high, median_low
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from factorbench.analysis.design.space import Floats, Points
 from factorbench.analysis.optimiser.estimates import Estimates
-from factorbench.analysis.optimiser.least_change import trimmed
 
-# By how many noise deviations a best mean must lead. On a smooth system a small lead is luck.
-_LEAD = 2.0
-_LEAD_IF_ROUGH = 0.8
-_WORTH_A_CHANGE = 0.04
-"""As a share of the gain."""
+_LUCK = 2.0
+"""How many standard deviations of a difference may be luck."""
 _ENOUGH_SETUPS = 3
 
 
@@ -26,41 +24,73 @@ class BestMeans:
     points: Points
     counts: Points
     costs: Floats
-    """On the model's scale: the median of a treatment's set-ups and the model's opinion, so no one outlier decides."""
+    """On the model's scale: the model's opinion, as far as a treatment's own set-ups allow, and with its risk."""
 
     @classmethod
     def of(cls, estimates: Estimates) -> Self:
         points, model = estimates.leaders, estimates.model
         points = points[estimates.breach_price(points) == 0]
-        values, opinions = model.warp.apply(model.levelled(model.data.values, model.data.boards)), model.mean(points)
+        values = model.warp.apply(model.levelled(model.data.values, model.data.boards))
         rows = [np.flatnonzero((model.data.points == point).all(axis=1)) for point in points]
-        costs = np.array([median([*values[own], opinion]) for own, opinion in zip(rows, opinions, strict=True)])
+        counts = np.array([model.data.counts[own].sum() for own in rows], dtype=np.int64)
+        luck = _LUCK * np.sqrt(model.noise / counts)
+        # Of two set-ups that disagree, either may be the outlier.
+        lowest, highest = (np.array([middle(values[own]) for own in rows]) for middle in (median_low, median_high))
+        costs = estimates.discounted(points, np.clip(model.mean(points), lowest - luck, highest + luck))
         order = np.argsort(costs, kind="stable")
-        return cls(estimates, points[order], np.array([len(own) for own in rows], dtype=np.int64)[order], costs[order])
+        return cls(estimates, points[order], counts[order], costs[order])
 
-    def worth_repeating(self, incumbent: Points, *, last_round: bool) -> list[Points]:
-        """The best, if it has been measured only once. In the last round, all that may become the advice."""
-        if not last_round:
-            return list(self.points[:1][self.counts[:1] < 2])
-        rivals = [*(trimmed(self.estimates, point) for point in self.points[:1]), *self.points[:3], incumbent]
-        unique = {point.tobytes(): point for point in rivals}.values()
-        return [point for point in unique if self.counts[(self.points == point).all(axis=1)].sum() < _ENOUGH_SETUPS]
+    def count(self, point: Points) -> int:
+        return int(self.counts[(self.points == point).all(axis=1)].sum())
 
-    def against(self, incumbent: Points) -> Points:
-        """The incumbent, unless a treatment that was measured twice is clearly better: then that, trimmed."""
-        model, repeated = self.estimates.model, np.flatnonzero(self.counts > 1)
-        if not len(repeated):
-            return incumbent
-        champion = self.points[repeated[0]]
-        best, noise = self.costs[repeated[0]], np.sqrt(model.noise)
-        for point, unmeasured, lead in (
-            (incumbent, model.mean(incumbent[None])[0], _LEAD_IF_ROUGH if model.rough else _LEAD),
-            (trimmed(self.estimates, champion), best, _LEAD),
-        ):
-            cost = min(self.costs[(self.points == point).all(axis=1)], default=unmeasured)
-            own, least, baseline = model.warp.undo(
-                np.array([cost, best, *model.mean(self.estimates.space.baseline[None])])
-            )
-            if cost <= best + lead * noise or own - least <= _WORTH_A_CHANGE * (baseline - least):
-                return point
-        return np.asarray(champion)
+    def rivals(self) -> list[Points]:
+        """Those that may yet turn out to be the best, and have too few set-ups to tell."""
+        close = self.costs <= self.costs.min(initial=np.inf) + self._luck
+        return list(self.points[close & (self.counts < _ENOUGH_SETUPS)])
+
+    @cached_property
+    def champion(self) -> Points | None:
+        """The best that beats the baseline and was measured twice, or once with a result that is no outlier."""
+        model = self.estimates.model
+        wild = {point.tobytes() for point in model.data.points[model.wild > 0]}
+        better = self.points[self.costs < self.estimates.baseline_cost]
+        return next((point for point in better if self.count(point) > 1 or point.tobytes() not in wild), None)
+
+    def long_shot(self, point: Points) -> Points:
+        """The point, or a treatment that seems to gain many times as much, which the model takes for an outlier.
+
+        On a device that has given other outliers it most likely is one, so there it only takes the baseline's place.
+        """
+        estimates, costs = self.estimates, self.estimates.levelled_costs
+        if len(estimates.model.strays) > 1 and (point != estimates.space.baseline).any():
+            return point
+        here, baseline = estimates.expected(np.array([point, estimates.space.baseline]))
+        # The model pulls such a value in and inflates its noise by it, so this goes by the set-ups alone.
+        usual = np.median(np.abs(costs - np.median(costs))) / ndtri(0.75)
+        own = np.array([median_high(costs[(estimates.points == each).all(axis=1)]) for each in self.points])
+        bar = min([here, *costs[(estimates.points == point).all(axis=1)]]) - _LUCK * max(baseline - here, 2 * usual)
+        bar -= 1e-9 * abs(bar)
+        ahead = (own < bar) & (estimates.tally.at(self.points)[1] == 0)
+        return np.asarray(self.points[np.where(ahead, own, np.inf).argmin()]) if ahead.any() else point
+
+    def outdo(self, point: Points, allowed: float) -> bool:
+        """Whether the champion is better by more than luck, and by more than the `allowed` share of its gain."""
+        if self.champion is None:
+            return False
+        costs = np.array([self._cost(point), self._cost(self.champion), self.estimates.baseline_cost])
+        own, best, baseline = self.estimates.model.warp.undo(costs)
+        return bool(costs[0] > costs[1] + self._luck and own - best > allowed * (baseline - best))
+
+    def _cost(self, point: Points) -> float:
+        """One that has not been measured may have a quirk against it."""
+        if self.count(point):
+            return float(self.costs[(self.points == point).all(axis=1)][0])
+        estimates, model = self.estimates, self.estimates.model
+        cost = estimates.priced(point[None])[0]
+        if self.champion is not None and np.isfinite(cost) and not model.matters[point != self.champion].any():
+            cost = min(cost, estimates.discounted(point[None], np.array([self._cost(self.champion)]))[0])
+        return float(cost + _LUCK * np.sqrt(model.unfamiliarity(point[None])[0]))
+
+    @property
+    def _luck(self) -> float:
+        return _LUCK * float(np.sqrt(self.estimates.model.noise))

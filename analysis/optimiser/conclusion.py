@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from statistics import fmean
+from itertools import pairwise
+from statistics import fmean, median
 
 from scipy.special import stdtrit
 
@@ -11,7 +12,16 @@ from factorbench.analysis.design.budget import MOST_PAIRS, Budget
 from factorbench.analysis.design.designs import baseline_of, choices
 from factorbench.analysis.optimiser import narration, safety
 from factorbench.analysis.optimiser.confirmation import Confirmation, extended_share
-from factorbench.analysis.optimiser.measurements import breaches, by_condition, holds, measurements, readings, succeeded
+from factorbench.analysis.optimiser.measurements import (
+    Treatment,
+    breaches,
+    by_condition,
+    holds,
+    measurements,
+    readings,
+    succeeded,
+    treatment_of,
+)
 from factorbench.analysis.optimiser.sight import Sight
 from factorbench.analysis.study import SEEN_METRIC, Levels, Study, Trial
 from factorbench.analysis.verdict import FAIR_SEARCH, Outcome, SeesLess, Verdict
@@ -19,6 +29,8 @@ from factorbench.analysis.verdict import FAIR_SEARCH, Outcome, SeesLess, Verdict
 _WORTHWHILE = 0.02
 """Of the baseline: the least gain worth having, where the study sets no `min_gain`."""
 _FAIR_SEARCH_PER_FACTOR = 4
+_CLEARLY = 4
+"""In standard errors. It is large because the best of many treatments is partly luck."""
 _NARROWER = 1.6
 """How many of its present margins a gain should measure, to be confirmed reliably at an extension's alpha."""
 
@@ -182,9 +194,28 @@ def _outcome(study: Study, verdict: Verdict, trials: Sequence[Trial], *, breache
     if all(trial.response == study.bound for trial in good if holds(trial.levels, verdict.baseline_levels)):
         return "load_too_light"
     worthwhile = study.min_gain or _WORTHWHILE * abs(verdict.baseline)
+    if _some_did_better(study, Sight(study, trials).sighted, verdict, worthwhile):
+        return "inconclusive"
     if verdict.candidate is None:
         return "no_gain" if _searched_fairly(study, trials, worthwhile) else "inconclusive"
     return "no_gain" if verdict.gain_interval and verdict.gain_interval[1] <= worthwhile else "inconclusive"
+
+
+def _some_did_better(study: Study, trials: Sequence[Trial], verdict: Verdict, worthwhile: float) -> bool:
+    """Whether a treatment that never failed or broke a limit beat the baseline by a worthwhile gain, every time."""
+    groups: dict[Treatment, list[Trial]] = {}
+    for trial in trials:
+        groups.setdefault(treatment_of(trial), []).append(trial)
+    sign = 1 if study.goal == "maximize" else -1
+    values = {key: [sign * each.response for each in measurements(study, own)] for key, own in groups.items()}
+    differences = [abs(one - other) for own in values.values() for one, other in pairwise(own)]
+    noise = median(differences) if differences else 0
+    baseline = median(next(own for key, own in values.items() if holds(dict(key), verdict.baseline_levels)))
+    return any(
+        min(values[key]) - baseline > worthwhile + _CLEARLY * noise / len(values[key]) ** 0.5
+        for key, own in groups.items()
+        if values[key] and all(succeeded(trial) or trial.blameless for trial in own) and not breaches(study, own)
+    )
 
 
 def _searched_fairly(study: Study, trials: Sequence[Trial], worthwhile: float) -> bool:

@@ -1,18 +1,19 @@
 """What the trials under one condition say: where the search may go, and what is expected there."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from factorbench.analysis.design import designs
-from factorbench.analysis.design.space import Axis, Floats, Mask, Points, Space, is_excluded, reaches
-from factorbench.analysis.optimiser import safety, surrogate
-from factorbench.analysis.optimiser.measurements import Measurement, measurements, succeeded
-from factorbench.analysis.optimiser.sight import Region, Sight
+from factorbench.analysis.design.space import Axis, Floats, Mask, Points, Region, Space, is_excluded, reaches
+from factorbench.analysis.optimiser import failures, surrogate
+from factorbench.analysis.optimiser.failures import FailureModel, Tally
+from factorbench.analysis.optimiser.measurements import Measurement, measurements
+from factorbench.analysis.optimiser.sight import Sight
 from factorbench.analysis.optimiser.surrogate import Surrogate
 from factorbench.analysis.study import SEEN_METRIC, Levels, Limit, Study, Trial
 
@@ -20,6 +21,10 @@ from factorbench.analysis.study import SEEN_METRIC, Levels, Limit, Study, Trial
 _LIMIT_MARGIN = 2.5
 _BREACH_COST = 1000.0
 _STARTS = 2
+_CAUTION = 1.5
+"""A failure of the advice costs the user more than the gain that it loses."""
+_MOST_RISK_IF_DEAR = 0.15
+"""For a set-up, once a failure has taken the sensor down."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,11 @@ class Estimates:
     measured: Sequence[Measurement]
     points: Points
     """Of `measured`."""
-    failures: Points
-    """Of the trials that failed, where the levels may be to blame."""
+    tally: Tally
+    failing: FailureModel | None
+    lost_sensor: bool
+    """Whether a failure has cost a reboot or a power cycle."""
+    blind: Sequence[Region]
     model: Surrogate
     """Of the cost."""
     limited: tuple[tuple[Limit, Surrogate], ...]
@@ -44,15 +52,14 @@ class Estimates:
         measured = measurements(study, sight.sighted)
         space = _space(study, condition)
         points = np.array([space.point(each.levels) for each in measured])
-        failed = [space.point(trial.levels) for trial in trials if not succeeded(trial) and not trial.blameless]
-        failures = np.array(failed, dtype=np.int64).reshape(-1, len(space.axes))
+        tally = Tally.of(space, trials)
 
         def fit(values: Mapping[int, float], boards: Points, favoured: Collection[int] = ()) -> Surrogate:
             rounds, times = [measured[row].round for row in values], [measured[row].time for row in values]
             data = surrogate.data_of(points[list(values)], list(values.values()), rounds, times, boards)
             return surrogate.fit(space, data, favoured)
 
-        limited, ruled_out = [], _dead_ends(points, failures)
+        limited, ruled_out = [], list(tally.points[(tally.passes == 0) & (tally.failures > 1)])
         for limit in (limit for limit in study.limits if limit.metric != SEEN_METRIC):
             if known := {row: m.limited[limit.metric] for row, m in enumerate(measured) if limit.metric in m.limited}:
                 # A limit must hold on every board, so their differences count as noise, and widen the margin.
@@ -63,12 +70,9 @@ class Estimates:
             _boards(measured),
             [place for place, axis in enumerate(space.axes) if axis.factor.letter in effective],
         )
-        unsafe = safety.unsafe_levels([axis.factor for axis in space.axes], trials)
-        failing = [tuple((name, level, each.reach[name]) for name, level in each.levels.items()) for each in unsafe]
-        space = replace(
-            _without(space, [*failing, *sight.regions]), ruled_out=frozenset(point.tobytes() for point in ruled_out)
-        )
-        return cls(study, space, measured, points, failures, model, tuple(limited))
+        space = replace(_without(space, sight.regions), ruled_out=frozenset(point.tobytes() for point in ruled_out))
+        failing, lost_sensor = failures.fit(space, tally), any(trial.lost_sensor for trial in trials)
+        return cls(study, space, measured, points, tally, failing, lost_sensor, sight.regions, model, tuple(limited))
 
     @cached_property
     def costs(self) -> Floats:
@@ -90,19 +94,62 @@ class Estimates:
         return np.maximum(self.model.warp.undo(self.model.mean(points)), self._reachable_floor)
 
     def priced(self, points: Points) -> Floats:
-        """The cost on the model's scale, with a price on nearing a limit. Infinite where the search may not go."""
-        costs = self.model.mean(points)
-        if self._reachable_floor > -np.inf:
-            costs = np.maximum(costs, self.model.warp.apply(np.array(self.floor)))
-        return np.where(self.space.allows(points), costs + self.breach_price(points), np.inf)
+        """The cost on the model's scale, with a price on risk and on nearing a limit. Infinite where not allowed."""
+        return self.discounted(points, self.priced_if_it_works(points))
+
+    def priced_if_it_works(self, points: Points) -> Floats:
+        costs = np.maximum(self.model.mean(points), self._warped_floor) + self.breach_price(points)
+        return np.where(self.space.allows(points), costs, np.inf)
+
+    def discounted(self, points: Points, costs: Floats) -> Floats:
+        """These costs on the model's scale, less the part of each gain that its risk of failing takes."""
+        costs = np.maximum(costs, self._warped_floor)
+        gains = np.maximum(self.baseline_cost - costs, 0)
+        return np.asarray(costs + np.minimum(_CAUTION * self.risk(points), 1) * gains)
+
+    @cached_property
+    def baseline_cost(self) -> float:
+        """On the model's scale."""
+        return float(self.model.mean(self.space.baseline[None])[0])
+
+    def risk(self, points: Points) -> Floats:
+        """The chance that the levels make a set-up fail."""
+        if self.failing is None:
+            return np.zeros(len(points))
+        passes, failed = self.tally.at(points)
+        risk = self.failing.risk(points)
+        # The model makes too much of a boundary beside a treatment that passed, and too little of one that did not.
+        return np.select([passes > 0, failed > 0], [risk / 2, (1 + risk) / 2], risk)
+
+    def chance(self, points: Points) -> Floats:
+        """That a set-up works, sees enough and keeps the limits: the weight of what it may gain."""
+        risk = self.risk(points)
+        chance = np.where(self.lost_sensor & (risk > _MOST_RISK_IF_DEAR), 0, 1 - risk)
+        for limit, model in self.limited:
+            chance = chance * ndtr(_headroom(limit, model, points) / np.sqrt(model.predict(points)[1]))
+        for place, sighted in self._sighted.items():
+            chance = chance * sighted[points[:, place]]
+        return np.where(self.space.allows(points), chance, 0)
+
+    @cached_property
+    def _sighted(self) -> dict[int, Floats]:
+        """For each level of a factor that is blind further out, the chance that it still sees enough."""
+        places = {axis.factor.name: place for place, axis in enumerate(self.space.axes)}
+        chances: dict[int, Floats] = {}
+        for name, level, reach in (region[0] for region in self.blind if len(region) == 1):
+            axis = self.space.axes[places[name]]
+            seen = np.append(self.points[:, places[name]], axis.baseline)
+            if reach != "at" and axis.positions is not None:
+                last, blind = seen.max() if reach == "above" else seen.min(), axis.index(level)
+                left = (np.arange(len(axis.levels)) - blind) / (last - blind or np.inf)
+                # Most such factors see less from their first step on.
+                chances[places[name]] = chances.get(places[name], 1) * np.where(left < 1, np.maximum(left, 0) / 2, 1)
+        return chances
 
     def breach_price(self, points: Points) -> Floats:
         price = np.zeros(len(points))
         for limit, model in self.limited:
-            values, margin = model.mean(points), _LIMIT_MARGIN * np.sqrt(model.noise) * (np.ptp(model.data.values) > 0)
-            for side, edge in ((1, limit.max), (-1, limit.min)):
-                if edge is not None:
-                    price += _BREACH_COST * np.maximum(side * (values - model.warp.apply(np.array(edge))) + margin, 0)
+            price += _BREACH_COST * np.maximum(-_headroom(limit, model, points), 0)
         return price
 
     @cached_property
@@ -141,12 +188,24 @@ class Estimates:
         return self.space.without(regions)
 
     @cached_property
+    def _warped_floor(self) -> float:
+        return float(self.model.warp.apply(np.array(self.floor))) if self._reachable_floor > -np.inf else -np.inf
+
+    @cached_property
     def _reachable_floor(self) -> float:
         return self.floor if self.floor <= self.costs.min() else -np.inf
 
 
 def cost_of(study: Study, response: float) -> float:
     return response if study.goal == "minimize" else -response
+
+
+def _headroom(limit: Limit, model: Surrogate, points: Points) -> Floats:
+    """How far inside the limit and its margin the metric is expected, on its model's scale."""
+    values, margin = model.mean(points), _LIMIT_MARGIN * np.sqrt(model.noise) * (np.ptp(model.data.values) > 0)
+    edges = ((side, edge) for side, edge in ((1, limit.max), (-1, limit.min)) if edge is not None)
+    rooms = [side * (model.warp.apply(np.array(edge)) - values) for side, edge in edges]
+    return np.asarray(np.min([np.full(len(points), np.inf), *rooms], axis=0) - margin)
 
 
 def _boards(measured: Sequence[Measurement]) -> Points:
@@ -187,9 +246,3 @@ def _without(space: Space, regions: Sequence[Region]) -> Space:
         }
         for region in regions
     )
-
-
-def _dead_ends(passes: Points, failures: Points) -> list[Points]:
-    """Treatments that failed twice and never gave a result."""
-    counts = Counter(map(tuple, failures.tolist()))
-    return [np.array(point) for point, count in counts.items() if count > 1 and not (passes == point).all(axis=1).any()]

@@ -7,21 +7,10 @@ from factorbench.analysis.optimiser.estimates import Estimates
 
 AS_GOOD = 0.01
 """The share of the total gain that may be given up for smaller levels."""
-# In standard deviations of a change's estimated benefit.
-_BEYOND_DOUBT = 3.3
 _EVIDENCE = 2.6
-_EVIDENCE_IF_LARGE = 1.1
-_EVIDENCE_IF_STAKED = 0.2
-# As shares of the total gain.
-_MOST_TO_STAKE = 0.15
-_SLIGHT = 0.06
-_BULK = 0.7
-# In noise deviations.
-_LARGE_IN_NOISE = 0.4
-_CLEAR_IN_NOISE = 2.0
-_LUCKY_IN_NOISE = 0.8
-_HARDLY_MATTERS = 0.05
-"""The variance of a factor's curve, as a share of the largest."""
+"""The standard deviations of benefit that a change must show, where no two other factors are known to matter."""
+_MOST_TO_STAKE = 0.2
+"""Of the gain. Thin evidence is no evidence of idleness, so a change that seems to carry more is kept."""
 _SHORTEST_STEP = 0.12
 """As a share of the factor's range."""
 
@@ -37,13 +26,13 @@ def incumbent(estimates: Estimates) -> Points:
 
 
 def trimmed(estimates: Estimates, point: Points) -> Points:
-    """A point that is good as measured, less the changes of factors that hardly matter anywhere."""
-    point, sizes = point.copy(), estimates.model.sizes
-    for place in np.flatnonzero(sizes < _HARDLY_MATTERS * sizes.max()):
+    """A point that is good as measured, less the changes of factors that are not shown to matter anywhere."""
+    point = point.copy()
+    for place in np.flatnonzero(~estimates.model.matters):
         loss, _ = _losses(estimates, point)
-        if _shares(estimates, point, loss)[place] < 1.5 * _SLIGHT:
+        if _shares(estimates, point, loss)[place] < _MOST_TO_STAKE:
             point[place] = estimates.space.baseline[place]
-    return _stepped_back(estimates, point)
+    return point
 
 
 def clarity(estimates: Estimates, point: Points) -> float:
@@ -57,7 +46,7 @@ def clarity(estimates: Estimates, point: Points) -> float:
 def doubtful(estimates: Estimates) -> Points:
     """The factors whose change, in the best settings expected, is not yet shown to help."""
     loss, doubt = _losses(estimates, estimates.best)
-    return np.flatnonzero((loss / doubt)[:-1] < _BEYOND_DOUBT)
+    return np.flatnonzero((loss / doubt)[:-1] < _EVIDENCE)
 
 
 def _losses(estimates: Estimates, point: Points) -> tuple[Floats, Floats]:
@@ -67,10 +56,10 @@ def _losses(estimates: Estimates, point: Points) -> tuple[Floats, Floats]:
     """
     baseline = estimates.space.baseline
     options = np.vstack([point, np.where(np.eye(len(point), dtype=bool), baseline, point), baseline])
-    costs, covariance = estimates.priced(options), estimates.model.covariance(options)
+    costs, covariance = estimates.priced_if_it_works(options), estimates.model.covariance(options)
     if estimates.space.required:
         # The baseline is always there to fall back on, even where it may not be searched.
-        costs[(options == baseline).all(axis=1)] = estimates.model.mean(baseline[None])[0]
+        costs[(options == baseline).all(axis=1)] = estimates.baseline_cost
     doubt = np.sqrt(np.maximum(np.diag(covariance)[1:] + covariance[0, 0] - 2 * covariance[0, 1:], 1e-12))
     barred = (options[1:] == point).all(axis=1) | np.isinf(costs[1:])
     return np.where(barred, np.inf, np.where(barred, 0, costs[1:]) - costs[0]), doubt
@@ -78,7 +67,7 @@ def _losses(estimates: Estimates, point: Points) -> tuple[Floats, Floats]:
 
 def _shares(estimates: Estimates, point: Points, loss: Floats) -> Floats:
     """Each loss as a share of the last, in the response's units: near zero, logarithms make much of nothing."""
-    here, warp = estimates.priced(point[None]), estimates.model.warp
+    here, warp = estimates.priced_if_it_works(point[None]), estimates.model.warp
     with np.errstate(all="ignore"):
         plain = warp.undo(here + loss) - warp.undo(here)
         return np.where(np.isinf(loss), np.inf, plain / max(plain[-1], 1e-300))
@@ -86,21 +75,17 @@ def _shares(estimates: Estimates, point: Points, loss: Floats) -> Floats:
 
 def _without_idle_factors(estimates: Estimates, point: Points) -> Points:
     """Puts factors back to their baseline, weakest first, until each one left is shown to help."""
-    point, baseline = point.copy(), estimates.space.baseline
+    point, baseline, matters = point.copy(), estimates.space.baseline, estimates.model.matters
+    # Where many factors matter, one more is likelier to.
+    needed = _EVIDENCE / np.sqrt(np.maximum(matters.sum() - matters, 1))
     while (point != baseline).any():
         loss, doubt = _losses(estimates, point)
-        # Thin evidence is no evidence of idleness. Much of the gain should not be staked on it.
-        share = _shares(estimates, point, loss)
-        size = loss / np.sqrt(estimates.model.noise)
-        large = (share > _SLIGHT) & (size > _LARGE_IN_NOISE)
-        needed = np.select([share > _MOST_TO_STAKE, large], [_EVIDENCE_IF_STAKED, _EVIDENCE_IF_LARGE], _EVIDENCE)
-        if (np.isfinite(loss) & (share > _BULK) & (size > _CLEAR_IN_NOISE))[:-1].sum() == 1:
-            # Where one change is the gain, the luckiest level of a few idle factors can look like a second one.
-            needed[size < _LUCKY_IN_NOISE] = _EVIDENCE
-        shown = (loss / doubt - needed)[:-1]
-        if shown.min() >= 0:
+        shares = _shares(estimates, point, loss)[:-1]
+        unproven = ((loss / doubt)[:-1] < needed) & ((shares < _MOST_TO_STAKE) | (loss[:-1] <= 0))
+        if not unproven.any():
             break
-        point[shown.argmin()] = baseline[shown.argmin()]
+        weakest = np.where(unproven, loss[:-1], np.inf).argmin()
+        point[weakest] = baseline[weakest]
     return point
 
 

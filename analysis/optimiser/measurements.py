@@ -10,6 +10,9 @@ from factorbench.analysis import anova
 from factorbench.analysis.design.designs import choices, code_of
 from factorbench.analysis.study import Level, Levels, Limit, Study, Trial
 
+Treatment = tuple[tuple[str, Level], ...]
+"""Levels by factor name, as a key."""
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -27,6 +30,10 @@ class Measurement:
 
 def succeeded(trial: Trial) -> bool:
     return trial.response is not None and isfinite(trial.response)
+
+
+def treatment_of(trial: Trial) -> Treatment:
+    return tuple(trial.levels.items())
 
 
 def holds(levels: Levels, part: Levels) -> bool:

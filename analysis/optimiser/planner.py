@@ -19,7 +19,7 @@ from factorbench.analysis.optimiser import safety
 from factorbench.analysis.optimiser.base import OPTIMISERS, Optimiser, Proposal, hidden_by_screening, optimiser_for
 from factorbench.analysis.optimiser.conclusion import conclude, confirmations, worth_more_pairs
 from factorbench.analysis.optimiser.confirmation import looks, pairs_needed
-from factorbench.analysis.optimiser.measurements import by_condition, holds, succeeded
+from factorbench.analysis.optimiser.measurements import by_condition, holds, succeeded, treatment_of
 from factorbench.analysis.optimiser.narration import counted
 from factorbench.analysis.optimiser.sight import Sight
 from factorbench.analysis.study import Batch, Extension, Levels, Phase, Setup, Study, Trial
@@ -100,13 +100,8 @@ def still_open(study: Study, budget: Budget, plan: Plan, trials: Sequence[Trial]
         for setup in (plan.setups if good else plan.setups[:_RETRIED_BEFORE_ANY_RESULT])
         if good[setup.number] < study.repeats <= made[setup.number] < study.repeats + _RETRIES[plan.phase]
     ]
-    if plan.phase == "screen" and any(made[setup.number] > study.repeats for setup in retries):
-        unsafe = safety.unsafe_at_first_try(study, trials)
-        retries = [
-            setup
-            for setup in retries
-            if made[setup.number] == study.repeats or not any(safety.covers(each, setup.levels) for each in unsafe)
-        ]
+    if retries and plan.phase != "confirm":
+        retries = _worth_retrying(study, budget, retries, trials)
     retries.sort(key=lambda setup: made[setup.number])
     due = _due_pairs(study, budget, plan, trials, bool(retries)) if plan.phase == "confirm" else plan.setups
     missing = [replace(s, trials=study.repeats - made[s.number]) for s in due if made[s.number] < study.repeats]
@@ -118,6 +113,25 @@ def still_open(study: Study, budget: Budget, plan: Plan, trials: Sequence[Trial]
         return None
     purpose = plan.purpose if missing else f"Retrying {counted(len(setups), 'failed trial')}."
     return Batch(setups, purpose, int(min(totals[len(setups) - 1] + plan.trials_after, left)))
+
+
+def _worth_retrying(study: Study, budget: Budget, failed: Sequence[Setup], trials: Sequence[Trial]) -> list[Setup]:
+    """A failure that the levels may have caused is evidence, and seldom needs to be seen again."""
+    first = safety.first_tries(study, trials)
+    # In a pool the fault may be one board's, which only a retry on another shows.
+    learning = budget.move_rounds and study.boards == 1 and OPTIMISERS[study.optimiser].REPEATS_FAILURES_ITSELF
+    if learning and any(map(succeeded, first)):
+        working = [trial.levels for trial in first if succeeded(trial)]
+        blamed = {trial.setup for trial in trials if not (succeeded(trial) or trial.blameless)}
+        return [
+            setup
+            for setup in failed
+            if setup.number not in blamed or setup.levels in working or holds(setup.levels, baseline_of(study))
+        ]
+    made = Counter(trial.setup for trial in trials)
+    retried = {setup.number for setup in failed if made[setup.number] > study.repeats}
+    unsafe = safety.unsafe_levels(study.factors, first) if retried else ()
+    return [s for s in failed if s.number not in retried or not any(safety.covers(each, s.levels) for each in unsafe)]
 
 
 def is_hopeless(trials: Sequence[Trial]) -> bool:
@@ -223,10 +237,10 @@ def _screening(study: Study, budget: Budget) -> Plan:
 
 
 def _failure_rate(trials: Sequence[Trial]) -> float:
-    """Of failures that a retry mended: those that will strike the confirmation too."""
-    passed = {trial.setup for trial in trials if succeeded(trial)}
-    mendable = [succeeded(trial) for trial in trials if trial.setup in passed or trial.blameless]
-    return mendable.count(False) / max(len(mendable), 1)
+    """Of treatments that can work, less the trial that showed it: such failures will strike the confirmation too."""
+    working = {treatment_of(trial) for trial in trials if succeeded(trial)}
+    mendable = [succeeded(trial) for trial in trials if treatment_of(trial) in working or trial.blameless]
+    return mendable.count(False) / max(len(mendable) - len(working), 1)
 
 
 def _permitted(search: Optimiser, proposals: Sequence[Proposal]) -> list[Proposal]:
@@ -246,7 +260,7 @@ def _moving(study: Study, budget: Budget, earlier: Sequence[Trial], searches: Se
     if study.most_trials is not None:
         # The fainter the gain, the more trials are kept back to confirm it.
         pairs = max(pairs_needed(search.clarity()) for search in searches)
-        pairs = min(max(ceil(pairs * (1 + _failure_rate(earlier))), budget.pairs), budget.most_pairs)
+        pairs = min(ceil(max(pairs, budget.pairs) * (1 + _failure_rate(earlier))), budget.most_pairs)
         reserved = 2 * pairs * budget.conditions * study.repeats if earlier[-1].round > 1 else reserved
         left = min(left, study.most_trials - len(earlier) - reserved)
     most = min(left // (study.repeats * len(searches)), budget.moves)

@@ -6,32 +6,25 @@ from itertools import cycle, islice
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from factorbench.analysis.design.space import Floats, Mask, Points, Space
+from factorbench.analysis.design.space import Floats, Points, Space
 from factorbench.analysis.optimiser.estimates import Estimates
 
 _RANDOM = 200
 _SHORTLIST = 40
 _LEADERS = 6
 _BASELINE_SETUPS = 3
-_FAMILIAR = 0.7
-"""How much of its worth a treatment loses by having been measured."""
-# As shares of the gain: the doubt about an unfamiliar treatment, and the price of changing one more factor.
 _ROUGHNESS = 0.25
+"""The doubt about an unfamiliar treatment, as a share of the gain."""
 _CHARGE = 0.03
-# As shares of a factor's range: a step of all factors at once, and how far from all set-ups a region is unexplored.
+"""The price of changing one more factor, as a share of the gain."""
 _STRIDE = 0.25
-_APART = 0.15
-_MATTERS = (0.15, 0.65)
-"""The size of a factor's effect, as a share of the largest, from which it counts at all and in full."""
+"""As a share of each factor's range."""
 _QUANTILES = ndtri((np.arange(6) + 0.5) / 6) * 1.5
 
 _PROMISING = "the largest expected improvement"
-_NEIGHBOUR = "an unmeasured neighbour of one of the best means"
-_UNEXPLORED = "the most promising of the regions not yet measured"
 _DECISIVE = "most likely to change the advice"
 _CHALLENGING = "tests the changes whose worth is in doubt"
-TO_FIND_MORE = (_PROMISING, _NEIGHBOUR)
-TO_LOOK_FURTHER = (_UNEXPLORED, _PROMISING, _UNEXPLORED, _NEIGHBOUR)
+TO_FIND_MORE = (_PROMISING,)
 TO_BE_SURE = (_DECISIVE, _PROMISING, _DECISIVE)
 
 Pick = tuple[Points, str]
@@ -40,7 +33,7 @@ Pick = tuple[Points, str]
 
 def spread(estimates: Estimates, count: int, rng: np.random.Generator) -> Points:
     """Lays each factor evenly over its whole range (a Latin hypercube): screening saw only two levels."""
-    space = estimates.space.without(_gaps(estimates, share=0))
+    space = estimates.space
     points = np.tile(estimates.best, (count, 1))
     for place in rng.permutation(len(space.axes)):
         strata = rng.permutation(np.linspace(0, 1, count))
@@ -49,7 +42,8 @@ def spread(estimates: Estimates, count: int, rng: np.random.Generator) -> Points
             # A level that may not join the other levels of this set-up is tried on its own.
             line = space.line(point, place)
             options = np.where(space.allows(line)[:, None], line, alone)
-            if len(options := options[space.allows(options)]):
+            chances = estimates.chance(options)
+            if len(options := options[chances > chances.max() / 2]):
                 points[row] = options[min(int(strata[row] * len(options)), len(options) - 1)]
     return np.asarray(points[space.allows(points)])
 
@@ -89,86 +83,62 @@ def informative(
     estimates: Estimates, taken: Sequence[Points], count: int, rules: Sequence[str], rng: np.random.Generator
 ) -> Iterator[Pick]:
     """Picks by each rule in turn. Every pick counts as measured, so that the next one goes elsewhere."""
-    space, model, best = estimates.space.without(_gaps(estimates, share=0.5)), estimates.model, estimates.best
+    space, model, best = estimates.space, estimates.model, estimates.best
     bar = estimates.priced(best[None])[0]
     if np.isinf(bar):
         return
-
-    gain = max(model.mean(space.baseline[None])[0] - bar, 0)
+    gain = max(estimates.baseline_cost - bar, 0)
 
     def worth(costs: Floats, variance: Floats, likeness: Floats) -> Floats:
         # Real systems are rougher than any fit admits, so a point unlike all measured ones gets extra doubt.
         variance = variance + (_ROUGHNESS * gain * (1 - likeness)) ** 2
         learnt = 1 - np.sqrt(model.noise / (variance + model.noise))
-        return np.asarray(_improvement(bar - costs, variance) * learnt * (1 - _FAMILIAR * likeness))
+        return np.asarray(_improvement(bar - costs, variance) * learnt)
 
     def shortlist(points: Points) -> Points:
-        points = points[space.allows(points)]
-        mean, variance = model.predict(points)
+        points = np.unique(points, axis=0)
         likeness = model.likeness(points, model.data.points).max(axis=1)
-        worths = worth(mean + estimates.breach_price(points), variance, likeness) * rng.lognormal(0, 0.3, len(points))
+        worths = worth(*model.predict(points), likeness) * estimates.chance(points)
         return np.asarray(points[np.argsort(-worths)[:_SHORTLIST]])
 
     leaders = np.vstack([best, estimates.leaders[:_LEADERS]])
-    sizes = np.array([len(axis.levels) for axis in space.axes])
-    # The ends of a range are drawn more often: a best level often lies at one.
-    anywhere = np.clip(np.floor(rng.uniform(-0.1, 1.1, (_RANDOM, len(best))) * sizes), 0, sizes - 1).astype(np.int64)
-    parents = leaders[rng.integers(len(leaders), size=_RANDOM)]
-    near = shortlist(np.where(rng.integers(len(best), size=(_RANDOM, 1)) == np.arange(len(best)), anywhere, parents))
-    wide = shortlist(np.where(rng.random(anywhere.shape) < rng.random((_RANDOM, 1)), anywhere, parents))
     returns = np.where(np.eye(len(best), dtype=bool), space.baseline, best)
-    remote = _unexplored(estimates, space, leaders, rng) if _UNEXPLORED in rules else near[:0]
-    points = np.vstack([*taken, near, wide, remote, leaders, returns, space.baseline])
-    apart = _distances(estimates, points, model.data.points).min(axis=1)
-    allowed, covariance = space.allows(points), model.covariance(points)
-    costs = np.where(allowed, estimates.priced(points), 1e9)
+    points = np.vstack([*taken, *map(shortlist, _offspring(space, leaders, rng)), leaders, returns, space.baseline])
+    costs, covariance, chances = model.mean(points), model.covariance(points), estimates.chance(points)
+    allowed = space.allows(points)
     likeness, between = model.likeness(points, model.data.points).max(axis=1), model.likeness(points, points)
-    charged = costs + _CHARGE * gain * (points != space.baseline).sum(axis=1)
-    is_near = np.isin(np.arange(len(points)) - len(taken), np.arange(len(near)))
+    charged = np.where(allowed, estimates.priced(points), 1e9) + _CHARGE * gain * (points != space.baseline).sum(axis=1)
     start = int(rng.integers(len(rules)))
     for pick, rule in enumerate(islice(cycle(rules), start, start + len(taken) + count)):
         variance = np.maximum(np.diag(covariance), 1e-12)
         if pick >= len(taken):
-            if rule == _NEIGHBOUR and not (is_near & (likeness < 1)).any():
-                rule = _DECISIVE
             worths = worth(costs, variance, likeness)
-            if rule == _UNEXPLORED and (unexplored := allowed & (apart >= _APART)).any():
-                worths = np.where(unexplored, np.sqrt(variance) - costs, -np.inf)
-            elif rule == _UNEXPLORED:
-                rule = _PROMISING
             if rule == _DECISIVE:
                 # The knowledge gradient: how much better the advice is expected to be after this one set-up.
                 shifts = covariance / np.sqrt(variance + model.noise)
                 after = (charged[:, None] + _QUANTILES[:, None, None] * shifts).min(axis=1).mean(axis=0)
                 worths = charged.min() - after + 1e-3 * worths
-            pick = int(np.where(is_near & (likeness < 1) if rule == _NEIGHBOUR else allowed, worths, -np.inf).argmax())
+            pick = int(np.where(allowed, worths * chances, -np.inf).argmax())
             yield points[pick], rule
         likeness = np.maximum(likeness, between[pick])
-        apart = np.minimum(apart, _distances(estimates, points, points[pick, None])[:, 0])
         covariance = covariance - np.outer(covariance[pick], covariance[pick]) / (variance[pick] + model.noise)
 
 
-def _unexplored(estimates: Estimates, space: Space, leaders: Points, rng: np.random.Generator) -> Points:
-    """The most hopeful treatments that are like no measured one, a stride of all factors at once from the leaders.
+def _offspring(space: Space, leaders: Points, rng: np.random.Generator) -> list[Points]:
+    """Treatments to choose from, in three lots: leaders with one factor anywhere, with several, and a stride away.
 
-    Where the slowest of several stages sets the pace, every single change does harm, and only a joint one helps.
+    Where factors share a memory, or the slowest of several stages sets the pace, only a joint move helps.
     """
     sizes = np.array([len(axis.levels) for axis in space.axes])
-    starts = leaders[rng.integers(len(leaders), size=2 * _RANDOM)]
-    strides = np.clip(np.rint(starts + rng.normal(0, _STRIDE, starts.shape) * sizes), 0, sizes - 1).astype(np.int64)
-    points = strides[space.allows(strides)]
-    points = points[_distances(estimates, points, estimates.model.data.points).min(axis=1) >= _APART]
-    mean, variance = estimates.model.predict(points)
-    return np.asarray(points[np.argsort(mean + estimates.breach_price(points) - np.sqrt(variance))[:_SHORTLIST]])
-
-
-def _distances(estimates: Estimates, left: Points, right: Points) -> Floats:
-    """In the factor that parts two treatments most. One that hardly matters parts nothing, whatever its levels."""
-    weights = np.interp(np.sqrt(estimates.model.sizes / estimates.model.sizes.max()), _MATTERS, (0, 1))
-    apart = np.zeros((len(left), len(right)))
-    for place, axis in enumerate(estimates.space.axes):
-        apart = np.maximum(apart, weights[place] * axis.distances[:, right[:, place]][left[:, place]])
-    return apart
+    parents = leaders[rng.integers(len(leaders), size=_RANDOM)]
+    # The ends of a range are drawn more often: a best level often lies at one.
+    anywhere = np.floor(rng.uniform(-0.1, 1.1, parents.shape) * sizes)
+    lots = [
+        np.where(rng.integers(len(sizes), size=(_RANDOM, 1)) == np.arange(len(sizes)), anywhere, parents),
+        np.where(rng.random(parents.shape) < rng.random((_RANDOM, 1)), anywhere, parents),
+        np.rint(parents + rng.normal(0, rng.uniform(0, _STRIDE, (_RANDOM, 1)), parents.shape) * sizes),
+    ]
+    return [np.clip(lot, 0, sizes - 1).astype(np.int64) for lot in lots]
 
 
 def challenged(estimates: Estimates, picks: Sequence[Pick], doubtful: Points, rng: np.random.Generator) -> list[Pick]:
@@ -182,7 +152,7 @@ def challenged(estimates: Estimates, picks: Sequence[Pick], doubtful: Points, rn
         varied, back = points.copy(), rng.permutation(np.arange(len(points)) + rng.integers(2)) % 2 == 0
         varied[varied[:, place] == space.baseline[place], place] = estimates.best[place]
         varied[back, place] = space.baseline[place]
-        points = np.where(space.allows(varied)[:, None], varied, points)
+        points = np.where((estimates.chance(varied) > 0.5)[:, None], varied, points)
     return [(new, why if (new == old).all() else _CHALLENGING) for new, (old, why) in zip(points, picks, strict=True)]
 
 
@@ -190,16 +160,3 @@ def _improvement(lead: Floats, variance: Floats) -> Floats:
     """The mean of max(0, x) for a normal x."""
     z = lead / np.sqrt(variance)
     return np.asarray(np.sqrt(variance) * (z * ndtr(z) + np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)))
-
-
-def _gaps(estimates: Estimates, share: float) -> list[dict[int, Mask]]:
-    """All but a share of each gap between the last level that worked and a forbidden one. The model would hug that."""
-    regions = []
-    for region in estimates.space.forbidden:
-        (place, covered), *others = region.items()
-        if not others and place in estimates.space.movable and covered.any():
-            indexes = np.arange(len(covered))
-            to_failure = np.abs(indexes[:, None] - indexes[covered]).min(axis=1)
-            to_success = np.abs(indexes[:, None] - np.unique(estimates.points[:, place])).min(axis=1)
-            regions.append({place: share * to_failure < (1 - share) * to_success})
-    return regions

@@ -11,19 +11,10 @@ from functools import cached_property
 from itertools import combinations
 
 from factorbench.analysis.design.designs import baseline_of, choices, is_forbidden
-from factorbench.analysis.design.space import Reach, reach_of, reaches
-from factorbench.analysis.optimiser.measurements import holds, readings, succeeded
+from factorbench.analysis.design.space import Region, Term, is_within, reach_of
+from factorbench.analysis.optimiser.measurements import Treatment, holds, readings, succeeded, treatment_of
 from factorbench.analysis.study import SEEN_METRIC, Level, Levels, Study, Trial
 from factorbench.analysis.verdict import SeesLess
-
-Term = tuple[str, Level, Reach]
-"""A factor's name and a level: that one alone, or also every level above or below it."""
-Region = tuple[Term, ...]
-_Treatment = tuple[tuple[str, Level], ...]
-
-
-def is_within(levels: Levels, region: Region) -> bool:
-    return all(reaches(levels[name], level, reach) for name, level, reach in region)
 
 
 def _way(region: Region) -> tuple[tuple[str, Level], ...]:
@@ -40,7 +31,7 @@ class Sight:
     @cached_property
     def sighted(self) -> list[Trial]:
         """The trials, failed ones too, less those of treatments that saw too little."""
-        return [trial for trial in self.trials if tuple(trial.levels.items()) not in self._blind]
+        return [trial for trial in self.trials if treatment_of(trial) not in self._blind]
 
     @cached_property
     def regions(self) -> list[Region]:
@@ -92,7 +83,7 @@ class Sight:
         return [levels for levels in alone if not is_forbidden(self.study, levels)]
 
     @cached_property
-    def _blind(self) -> dict[_Treatment, float]:
+    def _blind(self) -> dict[Treatment, float]:
         """The least that each blind treatment saw. One that sees as much as the baseline is never blind."""
         floors = [limit.min for limit in self.study.limits if limit.metric == SEEN_METRIC and limit.min is not None]
         if not floors:
@@ -100,9 +91,9 @@ class Sight:
         baseline = baseline_of(self.study)
         at_baseline = [trial for trial in self.trials if holds(trial.levels, baseline)]
         enough = min([max(floors), *readings(self.study, SEEN_METRIC, at_baseline)])
-        blind: dict[_Treatment, float] = {}
+        blind: dict[Treatment, float] = {}
         for trial in self.trials:
-            treatment = tuple(trial.levels.items())
+            treatment = treatment_of(trial)
             for seen in readings(self.study, SEEN_METRIC, [trial]):
                 if seen < blind.get(treatment, enough):
                     blind[treatment] = seen
@@ -110,7 +101,7 @@ class Sight:
 
     @cached_property
     def _saw_enough(self) -> list[Levels]:
-        return [dict(each) for each in {tuple(trial.levels.items()) for trial in filter(succeeded, self.sighted)}]
+        return [dict(each) for each in {treatment_of(trial) for trial in filter(succeeded, self.sighted)}]
 
     def _cleared(self, region: Region) -> bool:
         return any(is_within(levels, region) for levels in self._saw_enough)

@@ -2,24 +2,27 @@
 
 Each factor has a curve with a size and a roughness of its own, whose covariance is k_i. The response has covariance
 (prod(1 + g k_i) - 1) / g: the sum of the curves, plus their interactions shrunk by g. Quirks are added to it: what
-a treatment shares only with its close neighbours. Slow drift and an offset per round and per board are fitted beside it
+a treatment shares only with its close neighbours, or with none. Slow drift and an offset per round and per board are fitted beside it
 and left out of every prediction.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from statistics import median
 from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack
 
-from factorbench.analysis.design.space import Floats, Points, Space
+from factorbench.analysis.design.space import Floats, Mask, Points, Space
 
 _STEPS = 5
 _OUTLIER_Z = 3.3
 _OUTLIER_COST = 3.0
 """In log likelihood: about one set-up in twenty may be wild."""
+_CLEAR_SUPPORT = 2.0
+"""In log likelihood."""
 _LEVEL_VARIANCE = 4.0
 _FAVOUR = 4.0
 _QUIRK_LENGTH = 0.15
@@ -111,13 +114,15 @@ class Surrogate:
     data: Data
     warp: Warp
     parameters: Floats
-    """Logarithms of: each curve's variance, each curve's length, g, the variances of quirks, drift, rounds, noise."""
+    """Logarithms of: each curve's variance, each curve's length, g, and five variances: of quirks that neighbours share,
+    of those that they do not, of drift, of rounds and of noise."""
     curves: tuple[Floats, ...]
     """Per axis, 1 + g k_i between its levels."""
     nearness: tuple[Floats, ...]
     """Per axis, how much of a quirk two levels share."""
+    between: Floats
+    """The covariance of the data."""
     inverse: Floats
-    """Of the covariance of the data."""
     weights: Floats
     wild: Floats
     """The extra variance that each value needs; 0 unless it is an outlier."""
@@ -129,14 +134,9 @@ class Surrogate:
         return float(np.exp(self.parameters[-1]))
 
     @property
-    def sizes(self) -> Floats:
-        """The variance of each axis's curve."""
-        return np.exp(self.parameters[: len(self.curves)])
-
-    @property
     def rough(self) -> bool:
         """Whether treatments have quirks that compare with the noise."""
-        return bool(np.exp(self.parameters[-4]) > 0.7 * self.noise)
+        return bool(np.exp(self.parameters[-5:-3]).sum() > 0.7 * self.noise)
 
     @property
     def strays(self) -> Points:
@@ -170,15 +170,38 @@ class Surrogate:
 
     def likeness(self, left: Points, right: Points) -> Floats:
         """From 1 for the same treatment towards 0, the sooner the more the factors that differ matter."""
-        return _product(self.nearness, left, right)
+        return product_of(self.nearness, left, right)
+
+    @cached_property
+    def matters(self) -> Mask:
+        """For each axis, whether the values are clearly likelier with its curve than without."""
+        return np.array([self._support(place) > _CLEAR_SUPPORT for place in range(len(self.curves))])
+
+    def _support(self, place: int) -> float:
+        curves, nearness = list(self.curves), list(self.nearness)
+        curves[place], nearness[place] = (
+            np.full_like(curves[place], curves[place].mean()),
+            np.ones_like(nearness[place]),
+        )
+        idle, points = replace(self, curves=tuple(curves), nearness=tuple(nearness)), self.data.points
+        inverse, log_determinant = invert(self.between + idle._prior(points, points) - self._prior(points, points))
+        values = self.warp.apply(self.data.values)
+        misfit = values @ inverse @ values - values @ self.weights
+        return float(misfit + log_determinant - np.linalg.slogdet(self.between)[1]) / 2
+
+    def unfamiliarity(self, points: Points) -> Floats:
+        """The variance of the quirks that each point may have, and that no measured treatment has shown."""
+        shared, own = np.exp(self.parameters[-5:-3])
+        likeness = self.likeness(points, self.data.points).max(axis=1)
+        return np.asarray(shared * (1 - likeness**2) + own * (likeness < 1))
 
     def _prior(self, left: Points, right: Points) -> Floats:
-        coupling, quirks = np.exp(self.parameters[-5:-3])
-        product = _product(self.curves, left, right)
-        return np.asarray((product - 1) / coupling + quirks * self.likeness(left, right) + _LEVEL_VARIANCE)
+        coupling, shared, own = np.exp(self.parameters[-6:-3])
+        product, likeness = product_of(self.curves, left, right), self.likeness(left, right)
+        return np.asarray((product - 1) / coupling + shared * likeness + own * (likeness == 1) + _LEVEL_VARIANCE)
 
 
-def _product(tables: Sequence[Floats], left: Points, right: Points) -> Floats:
+def product_of(tables: Sequence[Floats], left: Points, right: Points) -> Floats:
     product = np.ones((len(left), len(right)))
     for place, table in enumerate(tables):
         product *= table.take(right[:, place], axis=1).take(left[:, place], axis=0)
@@ -200,6 +223,12 @@ def fit(space: Space, data: Data, favoured: Collection[int] = ()) -> Surrogate:
     rivals = (_tune(space, sample, sizes, warp, start, 2) for warp in Warp.options(data.values))
     model = max(rivals, key=lambda model: model.evidence)
     model = _tune(space, sample, sizes, model.warp, model.parameters, _STEPS)
+    # Only replicates tell noise from a treatment's own quirk, and the climb seldom gets from the one to the other.
+    gaps = _disagreement(sample.points, model.warp.apply(sample.values))
+    if np.isfinite(gaps).any() and (scatter := np.median(gaps[np.isfinite(gaps)])) < model.noise / 3:
+        quirky = model.parameters.copy()
+        quirky[-4], quirky[-1] = quirky[-1], np.log(max(scatter, _SMALLEST_NOISE))
+        model = max(model, _tune(space, sample, sizes, model.warp, quirky, 3), key=lambda model: model.evidence)
     if sample is data:
         return model
     return _tune(space, data.thinned(_MOST_TO_FIT), sizes, model.warp, model.parameters, 3, learn=False)
@@ -217,10 +246,16 @@ def _tamed(data: Data) -> Floats:
 
 def _priors(sizes: Floats, variance: float) -> tuple[Floats, Floats]:
     """Means and standard deviations of the log parameters, given the variance of the values that are not wild."""
-    quirks, drift, rounds, noise = np.array([0.01, 0.01, 0.002, 0.05]) * variance
+    disturbances = np.array([0.01, 0.004, 0.01, 0.002, 0.04]) * variance
     lengths, coupling = [_TYPICAL_LENGTH] * len(sizes), 0.35 / variance
-    means = np.log([*(0.5 * variance * sizes), *lengths, coupling, quirks, drift, rounds, noise])
-    return means, np.array([2.3] * len(sizes) + [0.65] * len(sizes) + [1.5, 2.0, 2.0, 2.0, 2.0])
+    means = np.log([*(0.5 * variance * sizes), *lengths, coupling, *disturbances])
+    return means, np.array([2.3] * len(sizes) + [0.65] * len(sizes) + [1.5] + [2.0] * len(disturbances))
+
+
+def matern(distances: Floats) -> Floats:
+    """The correlation (Matern 3/2) at these distances, in lengths."""
+    scaled = np.sqrt(3) * distances
+    return np.asarray((1 + scaled) * np.exp(-scaled))
 
 
 def _curve(distances: Floats, log_variance: float, log_length: float) -> tuple[Floats, Floats]:
@@ -242,21 +277,23 @@ def _tune(
     nearness = tuple(np.exp(-r * axis.distances / _QUIRK_LENGTH) for r, axis in zip(relevance, space.axes, strict=True))
     near = np.prod([each.take(cell) for each, cell in zip(nearness, cells, strict=True)], axis=0)
     apart = np.abs(data.times[:, None] - data.times) / (np.ptp(data.times) or 1.0)
-    shapes = np.array([near, np.exp(-2 * apart), data.rounds[:, None] == data.rounds, np.diag(1 / data.counts)])
+    same_round = data.rounds[:, None] == data.rounds
+    shapes = np.array([near, near == 1, np.exp(-2 * apart), same_round, np.diag(1 / data.counts)])
     wild, level = np.zeros(len(data)), _LEVEL_VARIANCE + _between_boards(data.boards, data.boards)
     alike = data.boards[:, None] == data.boards
     within = values - alike @ values / alike.sum(axis=1)
     disagreement = _disagreement(data.points, values)
     for step in range(steps + 1):
         means, deviations = _priors(sizes, max(float(within[wild == 0].var()), 1e-2) if not wild.all() else 1.0)
-        coupling = np.exp(parameters[-5])
+        coupling = np.exp(parameters[-6])
         curves = [_curve(each, parameters[p], parameters[axes + p]) for p, each in enumerate(distances)]
         mains = np.array([curve.take(cell) for (curve, _), cell in zip(curves, cells, strict=True)])
         terms = 1 + coupling * mains
         product = terms.prod(axis=0)
-        disturbances = np.exp(parameters[-4:])[:, None, None] * shapes
+        disturbances = np.exp(parameters[-5:])[:, None, None] * shapes
         nuisance = disturbances.sum(axis=0) + np.diag(wild + 1e-10 * product.max() / coupling)
-        inverse, log_determinant = _invert((product - 1) / coupling + level + nuisance)
+        between = (product - 1) / coupling + level + nuisance
+        inverse, log_determinant = invert(between)
         weights = inverse @ values
         if step == steps:
             break
@@ -266,7 +303,7 @@ def _tune(
             by_length = others * [slope.take(cell) for (_, slope), cell in zip(curves, cells, strict=True)]
             by_coupling = by_variance.sum(axis=0) - (product - 1) / coupling
             slopes = np.concatenate([by_variance, by_length, [by_coupling], disturbances])
-            parameters = parameters + _ascent(slopes, inverse, weights, (parameters - means) / deviations, deviations)
+            parameters = parameters + ascent(slopes, inverse, weights, (parameters - means) / deviations, deviations)
             parameters[-1] = max(parameters[-1], np.log(_SMALLEST_NOISE))
         if step < steps - 1:
             wild = _wildness(inverse, weights, wild) * (disagreement > _OUTLIER_Z**2 * np.exp(parameters[-1]))
@@ -276,10 +313,10 @@ def _tune(
         - _OUTLIER_COST * np.count_nonzero(wild)
     )
     fitted = tuple(1 + coupling * curve for curve, _ in curves)
-    return Surrogate(data, warp, parameters, fitted, nearness, inverse, weights, wild, evidence)
+    return Surrogate(data, warp, parameters, fitted, nearness, between, inverse, weights, wild, evidence)
 
 
-def _ascent(slopes: Floats, inverse: Floats, weights: Floats, prior_z: Floats, deviations: Floats) -> Floats:
+def ascent(slopes: Floats, inverse: Floats, weights: Floats, prior_z: Floats, deviations: Floats) -> Floats:
     pushed = slopes @ weights
     traces = slopes.reshape(len(slopes), -1) @ inverse.ravel()
     gradient = 0.5 * (pushed @ weights - traces) - prior_z / deviations
@@ -307,7 +344,7 @@ def _wildness(inverse: Floats, weights: Floats, wild: Floats) -> Floats:
     return np.where(scores > np.maximum(threshold, _OUTLIER_Z**2), misses - expected, 0.0)
 
 
-def _invert(matrix: Floats) -> tuple[Floats, float]:
+def invert(matrix: Floats) -> tuple[Floats, float]:
     root = np.linalg.cholesky(matrix)
     inverse_root, _ = lapack.dtrtri(root, lower=True)
     return inverse_root.T @ inverse_root, float(2 * np.log(np.diag(root)).sum())

@@ -83,14 +83,13 @@ def test_repeats_on_one_set_up_do_not_narrow_the_interval():
     assert interval(5) == pytest.approx(interval(1))
 
 
-def test_a_level_that_keeps_failing_is_unsafe_and_not_climbed_past():
+def test_a_level_that_keeps_failing_is_unsafe_and_seldom_tried_again():
     measure = noisy(lambda levels: None if levels["a"] > 5000 else falling(levels))
     verdict, trials = drive(study(KNOB, KNOB, max_trials=100), measure, reason="out of memory")
     (unsafe,) = verdict.unsafe
     assert (unsafe.reach, unsafe.reason) == ({"a": "above"}, "out of memory")
     assert 3000 < verdict.best["a"] <= 5000 < unsafe.levels["a"]
-    first_failures = min(trial.levels["a"] for trial in trials if trial.round == 2 and trial.response is None)
-    assert all(trial.levels["a"] < first_failures for trial in trials if trial.round > 2)
+    assert sum(trial.response is None for trial in trials if trial.round > 2) < 20
 
 
 def test_a_combination_that_keeps_failing_does_not_condemn_its_parts():
