@@ -99,6 +99,9 @@ class Model(Optimiser):
         erratic = model.erratic or (len(model.strays) and not (self._climbing or (self._loud and model.rough)))
         return min(clarity, self._CLARITY_IF_ERRATIC) if erratic else clarity
 
+    def mishaps(self) -> float:
+        return self._estimates.failing.mishaps if self._estimates.failing else 0.0
+
     def propose(self, count: int, most: int) -> Sequence[Proposal]:
         estimates, incumbent, number = self._estimates, self._incumbent, self.trials[-1].round
         if bound.is_settled(estimates, incumbent) or proposals.is_exhausted(estimates):

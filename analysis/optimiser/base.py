@@ -45,6 +45,10 @@ class Optimiser(ABC):
         """The candidate's expected gain in noise deviations, or 0. The fainter, the more is kept to confirm it."""
         return 0.0
 
+    def mishaps(self) -> float:
+        """The share of trials that fail whatever their levels, if it can tell. The confirmation gets as many more."""
+        return 0.0
+
     def completed(self, levels: Levels) -> Levels:
         return {factor.name: factor.levels[0] for factor in self.study.factors} | {**levels, **self.condition}
 

@@ -93,7 +93,7 @@ class Confirmation:
             binds = limit.metric != SEEN_METRIC or readings(self.study, SEEN_METRIC, self.trials)
             if binds and not readings(self.study, limit.metric, own):
                 yield f"no trial reported {limit.metric}, so its limit could not be checked"
-        if safety.keeps_failing(self.candidate, self.trials):
+        if safety.keeps_failing(self.study.factors, self.candidate, self.trials):
             yield "its trials kept failing"
 
     def _settled(self) -> bool:

@@ -260,7 +260,9 @@ def _moving(study: Study, budget: Budget, earlier: Sequence[Trial], searches: Se
     if study.most_trials is not None:
         # The fainter the gain, the more trials are kept back to confirm it.
         pairs = max(pairs_needed(search.clarity()) for search in searches)
-        pairs = min(ceil(max(pairs, budget.pairs) * (1 + _failure_rate(earlier))), budget.most_pairs)
+        # Twice the failures that are expected, since a few pairs can ill afford bad luck.
+        failing = max(_failure_rate(earlier), *(search.mishaps() for search in searches))
+        pairs = min(round(max(pairs, budget.pairs) * (1 + 2 * failing)), budget.most_pairs)
         reserved = 2 * pairs * budget.conditions * study.repeats if earlier[-1].round > 1 else reserved
         left = min(left, study.most_trials - len(earlier) - reserved)
     most = min(left // (study.repeats * len(searches)), budget.moves)

@@ -23,7 +23,7 @@ def unsafe_levels(factors: Sequence[Factor], trials: Sequence[Trial]) -> tuple[U
     """The fewest regions that hold the failures which the levels caused. None holds a treatment that always worked."""
     trials = [trial for trial in trials if succeeded(trial) or not trial.blameless]
     failed = [trial for trial in trials if not succeeded(trial)]
-    space = Space(tuple(Axis.of(factor, movable=True) for factor in factors))
+    space = _space_of(factors)
     if len(failed) < _FEWEST_FAILURES or not factors or not (model := failures.fit(space, Tally.of(space, trials))):
         return ()
     suspects = {treatment_of(trial): trial.levels for trial in failed}
@@ -89,12 +89,22 @@ def first_tries(study: Study, trials: Sequence[Trial]) -> list[Trial]:
     return first
 
 
-def keeps_failing(candidate: Levels, trials: Sequence[Trial]) -> bool:
-    """Whether it fails more than the other treatments that can work."""
-    working = {treatment_of(trial) for trial in trials if succeeded(trial)}
-    charged = [trial for trial in trials if succeeded(trial) or not trial.blameless]
-    others = [trial for trial in charged if treatment_of(trial) in working and not holds(trial.levels, candidate)]
-    return _fail_more([trial for trial in charged if holds(trial.levels, candidate)], others)
+def keeps_failing(factors: Sequence[Factor], candidate: Levels, trials: Sequence[Trial]) -> bool:
+    """Whether it fails more than the other treatments whose levels are not to blame."""
+    trials = [trial for trial in trials if succeeded(trial) or not trial.blameless]
+    own = [trial for trial in trials if holds(trial.levels, candidate)]
+    others = [trial for trial in trials if not holds(trial.levels, candidate)]
+    if not _fail_more(own, list(filter(succeeded, others))):
+        return False
+    space = _space_of(factors)
+    if model := failures.fit(space, Tally.of(space, others)):
+        risks = model.risk(np.array([space.point(trial.levels) for trial in others]))
+        others = [trial for trial, risk in zip(others, risks, strict=True) if succeeded(trial) or risk < 0.5]
+    return _fail_more(own, others)
+
+
+def _space_of(factors: Sequence[Factor]) -> Space:
+    return Space(tuple(Axis.of(factor, movable=True) for factor in factors))
 
 
 def _fail_more(own: Sequence[Trial], others: Sequence[Trial]) -> bool:
