@@ -23,7 +23,7 @@ _BREACH_COST = 1000.0
 _STARTS = 2
 _CAUTION = 1.5
 """A failure of the advice costs the user more than the gain that it loses."""
-_MOST_RISK_IF_DEAR = 0.15
+_MOST_RISK_IF_DEAR = 0.07
 """For a set-up, once a failure has taken the sensor down."""
 
 

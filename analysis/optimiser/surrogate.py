@@ -2,8 +2,8 @@
 
 Each factor has a curve with a size and a roughness of its own, whose covariance is k_i. The response has covariance
 (prod(1 + g k_i) - 1) / g: the sum of the curves, plus their interactions shrunk by g. Quirks are added to it: what
-a treatment shares only with its close neighbours, or with none. Slow drift and an offset per round and per board are fitted beside it
-and left out of every prediction.
+a treatment shares only with its close neighbours, or with none. Slow drift and an offset per round and per board
+are fitted beside it and left out of every prediction.
 """
 
 from collections.abc import Collection, Sequence
@@ -114,8 +114,8 @@ class Surrogate:
     data: Data
     warp: Warp
     parameters: Floats
-    """Logarithms of: each curve's variance, each curve's length, g, and five variances: of quirks that neighbours share,
-    of those that they do not, of drift, of rounds and of noise."""
+    """Logarithms of: each curve's variance, each curve's length, g, and five variances: of quirks that neighbours
+    share, of those that they do not, of drift, of rounds and of noise."""
     curves: tuple[Floats, ...]
     """Per axis, 1 + g k_i between its levels."""
     nearness: tuple[Floats, ...]
