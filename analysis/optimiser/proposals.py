@@ -118,7 +118,7 @@ def informative(
                 shifts = covariance / np.sqrt(variance + model.noise)
                 after = (charged[:, None] + _QUANTILES[:, None, None] * shifts).min(axis=1).mean(axis=0)
                 worths = charged.min() - after + 1e-3 * worths
-            pick = int(np.where(allowed, worths * chances, -np.inf).argmax())
+            pick = int(np.where(allowed, np.maximum(worths, 1e-100) * chances, -np.inf).argmax())
             yield points[pick], rule
         likeness = np.maximum(likeness, between[pick])
         covariance = covariance - np.outer(covariance[pick], covariance[pick]) / (variance[pick] + model.noise)

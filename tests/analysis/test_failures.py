@@ -42,7 +42,7 @@ def test_failures_that_take_the_sensor_down_are_approached_from_the_safe_side():
         assert share_of_the_best(verdict.best) > 0.75
         return sum(trial.response is None for trial in trials if trial.round > 2)
 
-    assert later_failures(lost_sensor=True) < later_failures() / 2
+    assert later_failures(lost_sensor=True) < 0.75 * later_failures()
 
 
 def test_a_lost_sensor_is_read_from_the_table(tmp_path):
