@@ -9,8 +9,8 @@ from pathlib import Path
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import Upload
 
-# Suricata takes a line that begins with a space or a tab for a comment.
-_RULE = re.compile(r"^[^\s#](?:.*\\[ \t]*\n)*.*", re.MULTILINE)
+# Suricata takes a line that begins with a space or a tab for a comment. run_suricata.bash must count the same lines.
+_RULE = re.compile(r"^[^ \t\r\n#](?:.*\\[ \t]*\n)*.*", re.MULTILINE)
 _QUOTED = re.compile(r'\b(?:msg|content|pcre)\s*:\s*!?\s*"(?:[^"\\]|\\.)*"')
 _HASHES_OR_SCRIPT = re.compile("filemd5|filesha|lua")
 _DATA_FILE = re.compile(
@@ -32,12 +32,12 @@ def rules_in(file: Path) -> tuple[str, ...]:
 
 
 def rules_of(text: str) -> tuple[str, ...]:
-    return tuple(_RULE.findall(text))
+    return tuple(_RULE.findall(text.replace("\r\n", "\n")))
 
 
 @lru_cache(maxsize=256)
 def _rules(file: Path, _changed: int) -> tuple[str, ...]:
-    return rules_of(file.read_text(encoding="utf-8-sig", errors="replace"))
+    return rules_of(file.read_bytes().decode("utf-8-sig", errors="replace"))
 
 
 @lru_cache(maxsize=256)

@@ -63,18 +63,33 @@ def test_the_smallest_of_very_many_groups_are_pooled(tmp_path):
     assert (len(groups), len(groups["small groups"])) == (64, 137)
 
 
-def timed(workload, capture, folder):
+def placed(workload, job, folder):
     for upload in workload.uploads():
         (shutil.copytree if upload.source.is_dir() else shutil.copy)(upload.source, folder / upload.name)
-    job = workload.timed_job(Site("eth1", "", str(folder), str(folder), {}), str(capture), str(folder / "gate"))
     for path, text in job.write.items():
         Path(path).write_text(text)
+    return job
+
+
+def timed(workload, capture, folder):
+    site = Site("eth1", "", str(folder), str(folder), {})
+    job = placed(workload, workload.timed_job(site, str(capture), str(folder / "gate")), folder)
     with subprocess.Popen(job.argv, cwd=job.cwd, env=os.environ | job.env, stdout=subprocess.PIPE, text=True) as lane:
         assert any(job.ready in line for line in lane.stdout)
         assert not (folder / "timing.txt").exists()
         (folder / "gate").touch()
         lane.communicate(timeout=300)
     return Output(lane.returncode, files={path.name: path.read_text() for path in map(Path, job.read) if path.exists()})
+
+
+@pytest.mark.parametrize("odd", ["\N{NO-BREAK SPACE}pasted", "\f", "\rx", "a\rb", "# no \\", "a \\\r\n# b", "a \\"])
+def test_the_sensor_and_the_control_host_number_rules_alike(tmp_path, odd):
+    (folder := tmp_path / "mine").mkdir()
+    rules = catalogue(folder, a=rule(1) + odd, b=f"{odd}\n\n" + rule(2) + rule(3) + rule(4)).rule_set.rules
+    workload = ChosenRules.of(Suricata(rules=[folder]), choice_text([[each.sid for each in rules].index(3)]))
+    job = placed(workload, workload.job(Site("eth1", "", str(tmp_path), str(tmp_path), {})), tmp_path)
+    subprocess.run(job.argv, cwd=job.cwd, env=os.environ | job.env | {"SURICATA": "false"}, check=False)
+    assert (tmp_path / "rules/factorbench-trial.rules").read_text() == rule(3)
 
 
 def test_a_lane_loads_its_choice_and_the_backdrop(bench, tmp_path):

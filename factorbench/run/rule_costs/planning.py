@@ -9,7 +9,6 @@ from factorbench.analysis.rule_costs import capacity, costing
 from factorbench.analysis.rule_costs.findings import Costs
 from factorbench.analysis.rule_costs.heats import KEPT
 from factorbench.device.agent import Shell
-from factorbench.errors import FactorbenchError
 from factorbench.experiment.wiring import GIGABIT_PPS
 from factorbench.results.rule_costs import STAGE, CostsFolder
 from factorbench.results.table import Row
@@ -66,8 +65,8 @@ def _live_trials(sensor: Sensor, costs: Costs, rows: Sequence[Row]) -> list[Purp
     # The backdrop alone loads at once, and its share of the time tells what the full set will manage.
     backdrop_pct = max(1, 100 - costs.rules_pct + costs.shared_pct)
     if not (pilots and float(pilots[-1].get("capacity_pps") or 0)):
-        if pilots and not len(pilots) % _PILOT_TRIES:
-            raise FactorbenchError(f"the live trials failed: {pilots[-1]['reason'] or 'no packet was inspected'}")
+        if len(pilots) == _PILOT_TRIES:
+            return []
         pps = min(highest_pps, _OVERLOAD * 1e8 / (costs.us_per_packet * backdrop_pct))
         return [LiveTrial(_SETUP, PILOT, pps, round(pps), choice_text([0], catalogue.backdrop))]
     full_pps = float(pilots[-1]["capacity_pps"]) * backdrop_pct / 100

@@ -41,12 +41,14 @@ choose_rules() {
             return state % choices
         }
         BEGIN {
-            if (has_choice = ((choice = ENVIRON["RULE_CHOICE"]) != "" && (getline ranges <choice) > 0))
-                for (end = split(ranges, ends); end > 0; end -= 2) for (n = ends[end - 1] + 0; n <= ends[end] + 0; n++) chosen[n]
+            choice = ENVIRON["RULE_CHOICE"]
+            has_choice = choice != "" && (getline ranges <choice) > 0
+            for (end = split(ranges, ends); end > 0; end -= 2)
+                for (n = ends[end - 1] + 0; n <= ends[end] + 0; n++) chosen[n]
         }
-        FNR == 1 { sub(/^\357\273\277/, "") }
+        FNR == 1 { sub(/^\357\273\277/, ""); continued = 0 }
         { sub(/\r$/, "") }
-        !continued && /^([ \t#]|$)/ { next }
+        !continued && /^([ \t\r#]|$)/ { next }
         !continued && count && rules == count && seed == "" { exit }
         { rules += !continued; continued = /\\[ \t]*$/; rule[rules] = rule[rules] $0 "\n" }
         keep && NR == FNR { kept = rules }
