@@ -29,12 +29,12 @@ workload:
     python3 -S text.py >"$FACTORBENCH_SCRATCH/text"
     cd "$FACTORBENCH_SCRATCH"
     (ulimit -s 512; ulimit -d 20000
-     xz --keep --threads=2 --block-size="$FACTOR_BLOCK"KiB --lzma2=preset=0,dict="$FACTOR_DICTIONARY"KiB text)
+     xz --keep --threads=2 --block-size="$FACTOR_CHUNK"KiB --lzma2=preset=0,dict="$FACTOR_DICTIONARY"KiB text)
     echo "$(wc -c <text) $(wc -c <text.xz)" | awk '{ printf "{\\"ratio\\": %f}\\n", $1 / $2 }'
 response: {metric: ratio, goal: maximize}
 factors:
   - {name: dictionary, low: 16, high: 64, max: 8192, step: 4}
-  - {name: block, low: 64, high: 256, max: 8192, step: 4}
+  - {name: chunk, low: 64, high: 256, max: 8192, step: 4}
 max_trials: 50
 """
 
