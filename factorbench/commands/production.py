@@ -46,7 +46,8 @@ def _invocation(folder: "HostFolder", options: dict[str, Any], *files: Path, **v
 def apply(host_folder: Path, persist: bool, undo: bool, force: bool, condition: int, **options: Any) -> None:
     """Give a sensor the settings of its verdict, or take them back.
 
-    HOST_FOLDER is that sensor's folder in a run. With -l the settings go to those sensors instead.
+    HOST_FOLDER is that sensor's folder in a run. With -l the settings go to those sensors instead. A
+    `workload.service` is patched and restarted. The exit status is 2 also where some advice is left to you.
 
     \b
     Examples:
@@ -67,9 +68,8 @@ def apply(host_folder: Path, persist: bool, undo: bool, force: bool, condition: 
             f"{host_folder}: it has no {settings.relative_to(host_folder)}. Name the folder of a sensor that has a "
             "verdict, as in results/EXPERIMENT/RUN/HOST."
         )
-    listed = None if undo else _options(folder, condition)
-    variables: dict[str, object] = {"apply_persist": persist, "apply_undo": undo, "factorbench_workload": listed}
-    variables |= {"apply_folder": host_folder}
+    variables: dict[str, object] = {"apply_persist": persist, "apply_undo": undo}
+    variables |= {"apply_folder": host_folder, "apply_condition": condition}
     variables |= {"apply_force": force, "factorbench_gave_way": not undo and _gave_way(folder, condition)}
     play_and_exit("apply", _invocation(folder, options, *filter(Path.is_file, [settings]), **variables))
 
@@ -79,19 +79,6 @@ def _gave_way(folder: "HostFolder", condition: int) -> bool:
     from factorbench.results.store import read_json
 
     return condition == 1 and (read_json(folder.verdict_file).get("sustained") or {}).get("held") is False
-
-
-def _options(folder: "HostFolder", condition: int) -> dict[str, Any] | None:
-    """The advice that reaches the workload, which apply can only list."""
-    from factorbench.experiment.advice import advised_controls, workload_options
-    from factorbench.results.store import read_json
-
-    verdict, experiment = read_json(folder.verdict_file), folder.experiment()
-    parts = (verdict.get("conditions") or [verdict])[condition - 1 :]
-    if not (verdict and experiment and parts):
-        return None
-    left_out = read_json(folder.frozen_file).get("left_out_controls") or ()
-    return workload_options(experiment, advised_controls(experiment, parts[0]["best"], left_out))
 
 
 @click.command()

@@ -139,6 +139,11 @@ def instructions(record: Record, verdict: Verdict, place: int) -> list[tuple[str
     if record.experiment is None or not files:
         return []
     shown, steps = folder_name(place), []
+    apply = ["factorbench", "apply", str(record.folder.path.resolve()), "--persist"]
+    apply += ["--condition", str(place + 1)] if place else []
+    if unit := record.experiment.workload.unit:
+        what = f"Put the advice on the sensor for good. This patches the configuration of {unit}, and restarts it:"
+        return [(what, shlex.join(apply))]
     if COMMAND in files:
         what = f"Run the workload on the sensor as {shown}/{COMMAND} does. {OPTIONS}, beside it, has its options."
         steps.append((what, _command_line(files[COMMAND])))
@@ -150,11 +155,10 @@ def instructions(record: Record, verdict: Verdict, place: int) -> list[tuple[str
             steps.append((what, shlex.join(["patch", path[1], f"{shown}/{name}"])))
     needed = [entry for entry in on_device if not _is_baseline(entry, verdict)]
     if on_device:
-        apply = ["factorbench", "apply", str(record.folder.path.resolve()), "--persist"]
         what = "Put the device settings, with the controls that they were measured under, on the sensor for good"
         as_measured = "No device setting is advised to change. To put the sensor at the baseline that was measured"
         what = f"{what if needed else as_measured} (playbooks/apply.yml does the same with {shown}/{VARIABLES}):"
-        steps.append((what, shlex.join(apply + ["--condition", str(place + 1)] * bool(place))))
+        steps.append((what, shlex.join(apply)))
     if any(_sysctl_lines(needed, verdict)):
         what = f"Or, for the sysctls alone, copy {shown}/{SYSCTL} to the sensor and run there:"
         steps.append((what, f"sudo cp {SYSCTL} /etc/sysctl.d/ && sudo sysctl -p /etc/sysctl.d/{SYSCTL}"))

@@ -32,7 +32,7 @@ class Installed(Section):
     arguments: dict[str, str]
     """The keys that its arguments set, and which its configuration file therefore cannot."""
     environment: dict[str, str]
-    cpus: str | None
+    cpus: str | None = None
     copy_folder: str
     """On the control host: `suricata.yaml` with its includes in place, and `rules`."""
 

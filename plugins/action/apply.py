@@ -2,6 +2,7 @@ from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Resu
 
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.parsing import parse_controls
+from factorbench.run.production.advised import advised
 from factorbench.run.production.applying import Applying
 from factorbench.run.production.stored import StoredRun, restored_settings
 from factorbench.run.teardown import restoring
@@ -14,6 +15,7 @@ description:
 options:
   settings: {type: list, description: "Controls, as in a verdict's settings/vars.yml."}
   workload: {type: dict, description: "The workload's advised options, which are only listed."}
+  condition: {type: int, description: "Which verdict in C(apply_folder) the settings are of."}
   persist: {type: bool, description: "Also have each boot set them."}
   undo: {type: bool, description: "Put back what was there before any apply."}
   gave_way: {type: bool, description: "The settings are of a verdict whose soak gave way, and are refused."}
@@ -53,7 +55,15 @@ class ActionModule(Step):
                 "changed. To apply it all the same, add --force, or -e apply_force=true to the playbook."
             )
         persist = bool(given.get("persist"))
-        result = sensor.undo() if given.get("undo") else sensor.apply(given.get("workload"), persist=persist)
+        if given.get("undo"):
+            result = sensor.undo()
+        else:
+            stored = (
+                advised(definition.folder, int(given.get("condition", 1)))
+                if isinstance(definition, StoredRun)
+                else None
+            )
+            result = sensor.apply(given.get("workload"), persist=persist, advised=stored)
         steps = ["forget"] if given.get("undo") else ["save", "compare"]
         tasks = [task | {"host": self.host, "then": step} for task in result["tasks"] for step in steps]
         return result | {"tasks": tasks, "ansible_facts": restoring.user_variables(definition) if tasks else {}}

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,12 +15,16 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control
 from factorbench.experiment.secrets import MASK, hide
 from factorbench.experiment.withheld import holds_mask
+from factorbench.report import config_diffs
 from factorbench.run.production import persisting
+from factorbench.run.production.advised import Advised
 from factorbench.run.production.persisting import PortSetting
+from factorbench.run.production.service import PATCH, Service, is_in_the_file
 from factorbench.run.teardown.restoring import SILENCE_S, Maintenance
 from factorbench.settings import SETTINGS, Setting
 from factorbench.settings.config import Config
 from factorbench.text import printable
+from factorbench.workloads.suricata import Suricata
 
 _APPLIED = "applied"
 _LONGEST_DIFF = 100
@@ -99,8 +104,10 @@ class Applying(Maintenance):
             if target.tasks
         ]
 
-    def apply(self, workload: Mapping[str, object] | None, *, persist: bool) -> dict[str, Any]:
-        """All settings or none. `workload` is the advice that only the user can carry out."""
+    def apply(
+        self, workload: Mapping[str, object] | None, *, persist: bool, advised: Advised | None = None
+    ) -> dict[str, Any]:
+        """All settings or none. `workload` has the workload's options, for when `advised` is not at hand."""
         host, name, given = self._place()
         controls = list(self._known())
         settings = list(self._settings(controls))
@@ -121,11 +128,12 @@ class Applying(Maintenance):
             placed = persisting.in_order(persisting.on_port(each, interface, given, address) for each in settings)
             ports = [(interface, given)] if any(each.port for each in placed) else []
             leases.guard(probed, host, self.definition.wiring(), settings, *ports)
-            lease = leases.lease_for(probed, host, name, "", self.owner, need_root=bool(settings))
+            service = self._service(advised, interface or given)
+            lease = leases.lease_for(probed, host, name, "", self.owner, need_root=bool(settings or service))
             applied = applied_record(lease.folder.rpartition("/")[0])
             files = self._boot_files(lease, applied, placed) if persist and settings else []
             with self._held(lease, probed) as request:
-                changed = self._set(request, lease, applied, [*placed, *files])
+                changed = self._set(request, lease, applied, [*placed, *files], service)
 
         if persist and ports and not address:
             self._say(f"{interface} has no dependable MAC address of its own, so each boot finds it by its name.")
@@ -137,16 +145,66 @@ class Applying(Maintenance):
             self._say("Some of these take effect at the next reboot.")
         for task in self._tasks(controls) if persist else ():
             self._say(f"Not set at boot: what {task['apply']} sets. It lasts only if those tasks make it last.")
-        if workload:
-            options = ", ".join(f"{key} = {as_text(level)}" for key, level in workload.items())
-            self._say(
-                f"Not applied, since you start the workload yourself: {options}. See 'How to apply' in final.log."
-            )
-        elif workload is None:
+        troubles = self._left_undone(workload, advised, has_service=bool(service))
+        if len(controls) < len(self.controls) and not self.check:
+            troubles.append(f"{host}: the settings that hold a secret are not applied. The others are.")
+        tasks = self._to_run(self._tasks(controls), applied, lease)
+        return {"changed": changed, "tasks": tasks, "troubles": troubles}
+
+    def _left_undone(
+        self, workload: Mapping[str, object] | None, advised: Advised | None, *, has_service: bool
+    ) -> list[str]:
+        """Tells which options only the user can set. Returns a trouble if the verdict advises to change one of them."""
+        if workload is None and not advised:
             self._say("Not applied: the workload's own options, if it has any. They are in settings/workload.yml.")
-        elif not self.controls:
+            return []
+        options = advised.options if advised else workload or {}
+        left = {key: level for key, level in options.items() if not (has_service and is_in_the_file(key))}
+        if left:
+            why = "they are no keys of its file" if has_service else "you start the workload yourself"
+            listed = ", ".join(f"{key} = {as_text(level)}" for key, level in left.items())
+            self._say(f"Not applied, since {why}: {listed}. See 'How to apply' in final.log.")
+        elif not (self.controls or has_service):
             self._say("The verdict has no settings for the device.")
-        return {"changed": changed, "tasks": self._to_run(self._tasks(controls), applied, lease), "troubles": []}
+        missing = [key for key in left if not advised or key in advised.changes]
+        if self.check or not missing:
+            return []
+        return [f"{self.definition.host}: the advice for {', '.join(missing)} is left to you. The rest is applied."]
+
+    def _service(self, advised: Advised | None, test_port: str) -> Service | None:
+        """Raises, before anything is changed, where its file cannot take the advice."""
+        if not (advised and isinstance(workload := advised.workload, Suricata) and workload.service):
+            return None
+        # A name that the unit does not capture on stands for its first port, as it did in the run.
+        is_a_name = test_port and ":" not in test_port
+        service = Service.read(
+            self.shell, workload, test_port if is_a_name or not workload.installed else workload.installed.port
+        )
+        service.texts()
+        return service
+
+    def _put_in_force(self, service: Service, lease: Lease) -> tuple[list[str], bool]:
+        """Returns the keys of its patches in the lease's record, and whether anything has changed, or would."""
+        before, after = service.texts()
+        is_running = service.is_running
+        restarts = is_running and (before != after or bool(service.lacks()))
+        if self.check:
+            self._say(f"{service.path} {'has the advice already' if before == after else 'would be patched'}")
+            self.lines.extend(
+                f"    {printable(line)}" for line in config_diffs.unified("", before, after).splitlines()[3:]
+            )
+            if restarts:
+                self._say(f"{service.unit} would be restarted")
+            return [], restarts or before != after
+        keys = [service.patch(lease, before, after)] if before != after else []
+        if restarts:
+            service.restart(lease)
+        self._say(f"{service.path} {'is patched, and suricata -T accepts it' if keys else 'has the advice already'}")
+        if is_running:
+            self._say(f"{service.unit} {'was restarted, and ' if restarts else ''}runs with the advice")
+        else:
+            self._say(f"{service.unit} is not running, and was left so. It has the advice from its next start.")
+        return keys, restarts or bool(keys)
 
     def _to_run(self, tasks: list[dict[str, Any]], applied: str, lease: Lease) -> list[dict[str, Any]]:
         for task in tasks if self.check else ():
@@ -177,7 +235,9 @@ class Applying(Maintenance):
             files.insert(0, persisting.held_back(unit))
         return [PortSetting("", file) for file in files]
 
-    def _set(self, request: Request, lease: Lease, applied: str, placed: Sequence[PortSetting]) -> bool:
+    def _set(
+        self, request: Request, lease: Lease, applied: str, placed: Sequence[PortSetting], service: Service | None
+    ) -> bool:
         def for_each(request: Request, verb: str, *first: str, with_value: bool = False) -> Request:
             """`first` may hold {}, for the setting's number."""
             for index, each in enumerate(placed):
@@ -203,13 +263,19 @@ class Applying(Maintenance):
             request = for_each(with_verbs(Request(lease)), "remember_setting")
             for_each(request, "spare_applied", applied, with_value=True)
             for_each(request, "apply_setting", with_value=True)
-            for_each(request, "read_setting", "held.{}")
-            after = self._ask(for_each(for_each(request, "keep_applied", applied), "let_stay"), lease)
+            after = self._ask(for_each(request, "read_setting", "held.{}"), lease)
+        # It restarts under the new device settings, and a failure takes those back too.
+        patches, is_service_changed = self._put_in_force(service, lease) if service else ([], False)
+        if not self.check:
+            request = for_each(with_verbs(Request(lease)), "keep_applied", applied).add("use_port", "")
+            for key in patches:
+                request.add("keep_applied", applied, PATCH, key).add("let_stay", PATCH, key)
+            self._ask(for_each(request, "let_stay"), lease)
         told = (
             self._tell(each.setting, before[f"held.{index}"], after.get(f"held.{index}"))
             for index, each in enumerate(placed)
         )
-        return any(list(told))
+        return any([*told, is_service_changed])
 
     def _tell(self, setting: Setting, before: str, after: str | None) -> bool:
         """Returns whether it has changed, or would."""
@@ -273,7 +339,12 @@ class Applying(Maintenance):
                 tasks.append(known[key] | {"level": json.loads(original)})
             elif kind == "tasks":
                 troubles.append(f"What {key} set is not undone. Name the folder of the verdict that applied it.")
-            elif f"{kind} {key} could not" in reply.get("unrestored", "") or present == original:
+            elif f"{kind} {key} could not" in reply.get("unrestored", ""):
+                continue
+            elif kind == PATCH:
+                path, unit, _ = shlex.split(key)
+                self._say(f"{path} {verb} put back" + (f", and {unit} restarted" if present == "on" else ""))
+            elif present == original:
                 continue
             elif kind == "placed" or self._is_secret(kind, key) or "\n" in original + present:
                 self._say(f"{name} {verb} {'put back' if original else 'removed'}")

@@ -17,9 +17,12 @@ from factorbench.results import older
 from factorbench.results.store import read_json
 from factorbench.run import device_state, outer
 from factorbench.run.production import applying, persisting
+from factorbench.run.production.service import PATCH, Service
 from factorbench.run.production.verified import Verified
 from factorbench.run.state import SensorRun, Status
 from factorbench.text import printable, some
+from factorbench.workloads.base import Workload
+from factorbench.workloads.suricata import Suricata
 
 _FACTS = ("model", "os", "cpu_count", "mtu", "virtual")
 
@@ -50,14 +53,28 @@ def compare_settings(run: SensorRun, shell: Shell, definition: Verified) -> None
             held = as_text(json.loads(run.progress.originals["sensor"][file])).strip()
             if held != as_text(control.value).strip() and not _held_in_the_run(definition, control, held):
                 lacks.append((control, f"{control.label} is {held}, not {as_text(control.value)}", ("tasks", file)))
+    in_file, in_process = _service_lacks(sensor.effective.workload_at({}), shell)
+    was_patched = any(kind == PATCH for kind, _ in recorded)
     run.journal.update_status(
-        lacks=[sensor.public(text) for _, text, _ in lacks],
-        lost_since_apply=any(entry in recorded for *_, entry in lacks),
+        lacks=[sensor.public(text) for text in (*(text for _, text, _ in lacks), *in_file, *in_process)],
+        lost_since_apply=any(entry in recorded for *_, entry in lacks) or (was_patched and bool(in_file)),
     )
     assert definition.record.experiment
     after_reboot = {change.label for change in definition.record.experiment.changes if change.reboot}
     if late := [change.label for change, *_ in lacks if change.label in after_reboot]:
         run.put_aside(f"{some(late)} takes a reboot, which verify never makes. Apply the advice, and reboot")
+
+
+def _service_lacks(workload: Workload, shell: Shell) -> tuple[list[str], list[str]]:
+    """What the unit's configuration file lacks, and what its running process does."""
+    if not (isinstance(workload, Suricata) and workload.service and workload.installed):
+        return [], []
+    service = Service(shell, workload.service, workload, workload.installed)
+    try:
+        present, with_advice = service.texts()
+    except FactorbenchError as error:
+        return [str(error).rstrip(".")], service.lacks()
+    return [f"{service.path} lacks the advice"] if present != with_advice else [], service.lacks()
 
 
 def _held_in_the_run(definition: Verified, change: Control | Factor, held: str) -> bool:
@@ -125,6 +142,7 @@ def _answer(run: SensorRun, definition: Verified) -> dict[str, Any]:
         "condition": definition.verdict.condition,
         "trials": len(trials),
         "lacks": lacks,
+        "service": sensor.experiment.workload.unit,
         "changed": list(_changes(definition.facts_of(sensor.name), read_json(sensor.folder.facts_file))),
         "troubles": [sensor.public(trouble) for trouble in progress.troubles],
     }
@@ -160,6 +178,8 @@ def _told(name: str, answer: Mapping[str, Any]) -> Iterator[str]:
     if answer["lacks"]:
         yield f"  The sensor does not have the advised settings: {'; '.join(answer['lacks'])}."
         yield "  verify sets them only for its trials. `factorbench apply` sets them."
+    elif answer["lacks"] is not None and answer["service"]:
+        yield f"  The sensor has the advised settings, and {answer['service']} runs with them."
     elif answer["lacks"] is not None:
         yield "  The sensor has the advised device settings. How you start the workload is not checked."
     if answer["lacks"] is not None:

@@ -18,7 +18,11 @@ argument_specs:
         type: path
         description: >-
           The sensor's folder in the run. With it, secrets come from the run's own experiment file in place of
-          vars_file, and files are found after the project has been moved.
+          vars_file, and files are found after the project has been moved. A `workload.service` is patched and
+          restarted only with it.
+      apply_condition:
+        type: int
+        description: Which verdict in apply_folder, counted from 1. By default the first.
       apply_force:
         type: bool
         default: false

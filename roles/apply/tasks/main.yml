@@ -7,6 +7,7 @@
   factorbench.bench.apply:
     settings: "{{ factorbench_settings | default(omit) }}"
     workload: "{{ factorbench_workload | default(omit) }}"
+    condition: "{{ apply_condition | default(1) }}"
     persist: "{{ apply_persist | bool }}"
     undo: "{{ apply_undo | bool }}"
     gave_way: "{{ factorbench_gave_way | default(false) | bool }}"
@@ -25,7 +26,7 @@
     loop_var: __benchmark_setting
     label: "{{ __benchmark_setting.apply }}"
 
-- name: Check that everything is back
+- name: Check that nothing is left undone
   ansible.builtin.fail:
     msg: "{{ __apply_result.troubles | join(' ') }}"
   when: __apply_result.troubles | length > 0
