@@ -5,6 +5,9 @@ import subprocess
 import pytest
 from production.test_applying import APP, device  # noqa: F401
 
+from factorbench.run.production.advised import Advised
+from factorbench.workloads.tcpdump import Tcpdump
+
 pytestmark = pytest.mark.slow
 
 
@@ -89,3 +92,12 @@ def test_what_the_last_release_applied_is_undone(app, applied_again):
     if applied_again:
         app.key(8)
     assert app.undone() == APP.replace("old", "new")
+
+
+@pytest.mark.parametrize(("changes", "is_left"), [(("buffer_kib",), True), ((), False)])
+def test_advice_that_is_left_to_the_user_fails_an_apply_that_has_set_the_rest(app, changes, is_left):
+    advised = Advised(Tcpdump(), {"buffer_kib": 8192, "snaplen": 0}, changes)
+    step = app.device.step([{"file": f"{app.device.root}/etc/mode", "value": "fast"}])
+    troubles = step.apply(None, persist=False, advised=advised)["troubles"]
+    assert troubles == (["pi: the advice for buffer_kib is left to you. The rest is applied."] if is_left else [])
+    assert app.device.read("etc/mode") == "fast" and "buffer_kib = 8192, snaplen = 0" in app.device.said
