@@ -16,7 +16,7 @@ traffic:
   type: "{{ 'pktgen' if netmap | default(false) | bool else 'tcpreplay' }}"
   pps: "{{ 'inherited' if inherit else none if is_virtual else [160000, line_pps_limit | int] | min }}"
   overload: "{{ 1.5 if is_virtual and not inherit else none }}"  # What a lab holds depends on its machine.
-  seconds: "{{ 30 if full | bool else 0.5 if is_virtual else 10 }}"
+  seconds: "{{ 30 if full | bool else 1 if is_virtual else 10 }}"
   size: [64, 1500]
   sources: 4000
 # The study judged by kernel_drops, which misses packets that are still in the buffer when tcpdump stops.

@@ -5,6 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from factorbench.backlog import disk, sustained
+from factorbench.experiment.checks import doubts
+from factorbench.experiment.parsing import parse
+from factorbench.run.inner.searches import loss_of
 
 
 def trial(pps, seconds, busy_pps, drain_pps, buffer):
@@ -58,6 +61,19 @@ def test_what_is_still_to_be_written_is_loss_to_come(loss_pct, flushed_mb, flush
     metrics = {"sent": 8000, "offered_pps": 2000, "loss_pct": loss_pct, "drain_s": 0}
     metrics |= disk(metrics, 12e6, flushed_mb * 1e6, flush_s)
     assert sustained(metrics)["sustained_loss_pct"] == pytest.approx(lasting_pct, abs=0.01)
+
+
+def test_a_rate_that_outruns_the_disk_is_not_held():
+    assert loss_of({"loss_pct": "0", "disk_loss_pct": "60"}) == 60
+
+
+@pytest.mark.parametrize(("metric", "seconds"), [("sustained_loss_pct", 1), ("loss_pct", 0.5)])
+def test_trials_that_are_judged_by_it_are_made_long_enough(tmp_path, metric, seconds):
+    keys = {"workload": "tcpdump", "traffic": {"type": "tcpreplay", "pps": 1000, "seconds": 0.5}}
+    keys |= {"experiment": "short", "response": {"metric": metric, "goal": "minimize"}}
+    experiment = parse(keys, "vars.yml", tmp_path)
+    assert experiment.traffic_at({}).seconds == seconds
+    assert any("each trial lasts 1 s" in doubt for doubt in doubts(experiment)) == (seconds == 1)
 
 
 def test_without_a_ledger_there_is_none():

@@ -365,6 +365,7 @@ block_size:
   targets: [{option: set.af-packet.0.block-size}]
   high: 1048576
   otherwise: 32768
+  step: 16384  # A page on a Pi 5.
   rival: tpacket_v3
   helps: With `tpacket_v3`, larger blocks wake Suricata less often. Alone it does nothing.
   relieves: [The workload's one core, The workload's pace]
