@@ -9,7 +9,16 @@ from scipy.special import stdtrit
 
 from factorbench.analysis.rule_costs import estimates, search
 from factorbench.analysis.rule_costs.estimates import Estimate
-from factorbench.analysis.rule_costs.findings import Costs, GroupCost, GroupSize, Interval, Proposal, RuleCost, Tester
+from factorbench.analysis.rule_costs.findings import (
+    Costs,
+    GroupCost,
+    GroupSize,
+    Interval,
+    Objection,
+    Proposal,
+    RuleCost,
+    Tester,
+)
 from factorbench.analysis.rule_costs.heats import ALL, BACKDROP, KEPT, NO_RULES, Heat, Lane, Timer, Timings
 from factorbench.analysis.rule_costs.rule_set import Choice, RuleSet
 from factorbench.analysis.rule_costs.search import Course, Suspect
@@ -23,6 +32,8 @@ _LEAST_SHARE, _LARGE_SHARE = 0.003, 0.02
 _MOST_RULES, _MOST_GROUPS = 16, 8
 _MOST_TESTERS = 10
 """A rule is not proposed if more would have to go with it."""
+_WORTH_ALERTS = 0.05
+"""The least share for which alerts on this very traffic are given up."""
 _FULL_HEATS = 3
 
 
@@ -42,8 +53,12 @@ def costs(rule_set: RuleSet, timer: Timer, packets: int, alpha: float) -> Costs:
     groups = estimates.beyond_noise(course, _costliest(costly, _MOST_GROUPS), alpha, "groups")
     rules = estimates.beyond_noise(course, _costliest(singles, _MOST_RULES), alpha, "rules")
 
-    packages = [rule_set.with_testers(rule.suspect.rules) for rule in rules]
-    proposed = [package for package in packages if len(package) <= 1 + _MOST_TESTERS]
+    objections = [_objection(rule_set, rule.suspect.rules, rule.cost / full_cost, alerts) for rule in rules]
+    proposed = [
+        rule_set.with_testers(rule.suspect.rules)
+        for rule, objection in zip(rules, objections, strict=True)
+        if objection is None
+    ]
     keys = tuple(dict.fromkeys(rule_set.rules[place].key for package in proposed for place in sorted(package)))
     lanes = _full_lanes(rule_set) + ((Lane(KEPT, rule_set.without(keys), False),) if keys else ())
     full = [timer(Heat(f"the full set, {n + 1} of {_FULL_HEATS}", lanes, course.laps)) for n in range(_FULL_HEATS)]
@@ -52,7 +67,7 @@ def costs(rule_set: RuleSet, timer: Timer, packets: int, alpha: float) -> Costs:
     reading = _Reading(rule_set, alerts, backdrop_pct, margin)
     sizes = [GroupSize(g.name, len(g.rules), _size(added.memory_mb), _size(added.load_s)) for g, added in screened]
     return Costs(
-        tuple(reading.rule(rule, package, package in proposed) for rule, package in zip(rules, packages, strict=True)),
+        tuple(map(reading.rule, rules, objections)),
         tuple(map(reading.group, groups)),
         _proposal(keys, alerts, full, alpha) if keys else None,
         len(rule_set.rules),
@@ -73,6 +88,15 @@ def _full_lanes(rule_set: RuleSet) -> tuple[Lane, ...]:
 
 def _costliest(suspects: Iterable[Suspect], count: int) -> list[Suspect]:
     return sorted(suspects, key=lambda suspect: -suspect.cost)[:count]
+
+
+def _objection(rule_set: RuleSet, rule: Choice, share: float, alerts: Mapping[str, float]) -> Objection | None:
+    given_up = rule_set.with_testers(rule)
+    if len(given_up) > 1 + _MOST_TESTERS:
+        return "flowbits"
+    if share < _WORTH_ALERTS and any(alerts.get(rule_set.rules[place].key) for place in given_up):
+        return "alerts"
+    return None
 
 
 def _size(difference: float) -> float:
@@ -117,10 +141,11 @@ class _Reading:
         size = _size(estimate.memory_mb), _size(estimate.load_s)
         return GroupCost(name, len(places), *self._share(estimate), self._alerts(places), *size)
 
-    def rule(self, estimate: Estimate, package: Choice, is_proposed: bool) -> RuleCost:
+    def rule(self, estimate: Estimate, objection: Objection | None) -> RuleCost:
         rules, [place] = self.rule_set.rules, estimate.suspect.rules
-        testers = tuple(Tester(rules[p].key, rules[p].message, self._alerts([p])) for p in sorted(package - {place}))
+        others = sorted(self.rule_set.with_testers([place]) - {place})
+        testers = tuple(Tester(rules[other].key, rules[other].message, self._alerts([other])) for other in others)
         rule, alerts = rules[place], self._alerts([place])
         return RuleCost(
-            rule.sid, rule.gid, rule.message, rule.group, *self._share(estimate), alerts, testers, is_proposed
+            rule.sid, rule.gid, rule.message, rule.group, *self._share(estimate), alerts, testers, objection
         )

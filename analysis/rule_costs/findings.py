@@ -1,8 +1,11 @@
 """What `rule-costs` found, as it is stored and as `--json` prints it. A share is of Suricata's CPU time for packets."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 Interval = tuple[float, float]
+Objection = Literal["flowbits", "alerts"]
+"""Why a costly rule is not proposed: too many rules test its flowbits, or it alerts and costs little."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class RuleCost:
     alerts: int
     testers: tuple[Tester, ...]
     """They would have to go with it."""
-    proposed: bool
+    objection: Objection | None
+    """None for a rule that is proposed."""
 
     @property
     def key(self) -> str:

@@ -92,7 +92,7 @@ def _chart(costs: Costs) -> Figure:
 
     if costs.proposal:
         given_up, steps = set[str](), []
-        for rule in (rule for rule in costs.rules if rule.proposed):
+        for rule in (rule for rule in costs.rules if not rule.objection):
             given_up |= {rule.key, *(tester.key for tester in rule.testers)}
             steps.append((f"sid {rule.key}", len(given_up), rule.share_pct))
         draw("single rules, estimated", steps, costs.proposal.saves_pct)

@@ -52,7 +52,7 @@ def sentences(costs: Costs) -> list[str]:
     if costs.proposal:
         told = [_saving(costs.proposal), _gain(costs.capacity), overall]
     elif costs.rules:
-        told = ["Nothing is proposed: each costly rule sets a flowbit that many others test.", overall]
+        told = ["Nothing is proposed: what the costliest rules would save is not worth what goes with them.", overall]
     elif costs.rules_pct < _IDLE_PCT:
         told = [
             "Hardly any rule looks at this traffic, so it cannot show what the rules cost. Check that HOME_NET holds "
@@ -141,13 +141,15 @@ def rules_table(costs: Costs, most: int | None = None) -> Table:
         ]
         for rule in rules
     ]
-    notes = [f"sid {rule.key} {_entanglement(rule)}." for rule in rules if rule.testers]
+    notes = [f"sid {rule.key} {_remark(rule)}." for rule in rules if rule.testers or rule.objection]
     notes += [f"final.log has {len(costs.rules) - len(rules)} more."] if len(rules) < len(costs.rules) else []
     return Table("The costliest rules", ["sid", "message", "CPU %", "interval", "alerts"], rows, 2, notes)
 
 
-def _entanglement(rule: RuleCost) -> str:
-    fate = "which the proposal gives up too" if rule.proposed else "so it is not proposed"
+def _remark(rule: RuleCost) -> str:
+    if rule.objection == "alerts":
+        return "costs too little to give up alerts for, so it is not proposed"
+    fate = "so it is not proposed" if rule.objection else "which the proposal gives up too"
     return f"sets a flowbit for {counted(len(rule.testers), 'other rule')}, {fate}"
 
 
@@ -185,12 +187,12 @@ def disable_conf(costs: Costs, sensor: str) -> str:
 
 
 def _entries(costs: Costs) -> Iterator[str]:
-    written = {rule.key for rule in costs.rules if rule.proposed}
+    written = {rule.key for rule in costs.rules if not rule.objection}
     for rule in costs.rules:
         cost = f"{rule.share_pct:.1f}% of the CPU time ({_percents(rule.interval_pct)})"
         entry = f"{rule.key} # {cost}, {counted(rule.alerts, 'alert')}: {rule.message}"
-        if not rule.proposed:
-            yield f"# {entry} (it {_entanglement(rule)})"
+        if rule.objection:
+            yield f"# {entry} (it {_remark(rule)})"
             continue
         yield entry
         for tester in (tester for tester in rule.testers if tester.key not in written):

@@ -96,8 +96,14 @@ def test_a_tester_is_timed_with_its_setter_and_not_charged_for_it():
 
 def test_a_setter_that_many_need_is_listed_and_not_proposed():
     found = Sensor(with_flowbit(11), {200: 0.2}).costs()
-    assert [(rule.sid, rule.proposed, len(rule.testers)) for rule in found.rules] == [(1001, False, 11)]
+    assert [(rule.sid, rule.objection, len(rule.testers)) for rule in found.rules] == [(1001, "flowbits", 11)]
     assert found.proposal is None
+
+
+def test_alerts_are_given_up_only_for_a_large_share():
+    found = Sensor(plain(200), {0: 0.2, 1: 0.025, 2: 0.025}, alerts={"1": 3, "2": 3}).costs()
+    assert {rule.sid: rule.objection for rule in found.rules} == {1: None, 2: "alerts", 3: None}
+    assert (found.proposal.keys, found.proposal.alerts) == (("1", "3"), 3)
 
 
 def test_rules_that_steer_or_are_superseded_belong_to_no_group():

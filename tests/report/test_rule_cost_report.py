@@ -18,9 +18,11 @@ from factorbench.results.store import RunFolder, write_json
 ODD = "<b>caf\N{LATIN SMALL LETTER E WITH ACUTE}</b> # $x$\n6"
 COSTS = Costs(
     rules=(
-        RuleCost(1, 1, ODD, "a", 30, (28, 32), 4, (), True),
-        RuleCost(2, 3, "a setter", "a", 10, (9, 11), 0, (findings.Tester("3", "its tester", 1),), True),
-        RuleCost(4, 1, "a setter of many", "b", 5, (4, 6), 0, (findings.Tester("5", "one of many", 0),) * 11, False),
+        RuleCost(1, 1, ODD, "a", 30, (28, 32), 4, (), None),
+        RuleCost(2, 3, "a setter", "a", 10, (9, 11), 0, (findings.Tester("3", "its tester", 1),), None),
+        RuleCost(
+            4, 1, "a setter of many", "b", 5, (4, 6), 0, (findings.Tester("5", "one of many", 0),) * 11, "flowbits"
+        ),
     ),
     groups=(GroupCost("a", 3, 41, (39, 43), 5, 2, 0.1),),
     proposal=Proposal(("1", "3:2", "3"), 5, 39.5, (38, 41)),
