@@ -10,8 +10,8 @@ from scipy.special import expit
 from factorbench.analysis.design.space import Floats, Mask, Points
 from factorbench.analysis.optimiser.estimates import Estimates
 
-_PRICE = 5.0
-"""Of falling off for certain, in gains. One fall in a hundred set-ups is worth 5% of the gain."""
+_PRICE = 20.0
+"""Of falling off for certain, in gains. It is high because few trials show how far an edge's tail reaches."""
 MOST_TO_GIVE_UP = 0.3
 """Of the gain, for the sake of a margin."""
 # As shares of a factor's range. The chance of a fall is logistic, which has a long tail.

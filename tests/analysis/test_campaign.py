@@ -44,7 +44,8 @@ def test_the_search_stops_at_the_bound_and_steps_back():
         return max(0.0, 57 - levels["a"] / 100)
 
     verdict = campaign.run(study(KNOB, KNOB, SWITCH, bound=0, max_trials=200), loss)
-    assert 5600 <= verdict.best["a"] <= 8500
+    # The loss begins at 5700 and climbs steeply, so the advice keeps a margin from there.
+    assert 5700 <= verdict.best["a"] < 2 * 5700
     assert (verdict.best["b"], verdict.best["c"]) == (64, "off")
     assert verdict.trials < 180
 
