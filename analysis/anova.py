@@ -55,7 +55,7 @@ def analyse(observations: Observations, alpha: float = 0.05, metric: str = "") -
     if lenth and not variance and (lenth.variance or not model.error_df):
         method, variance, df = "lenth", lenth.variance, lenth.df
     # A few centre points agree exactly all too easily, as when none of them drops a packet.
-    no_noise_estimate = not variance and (method == "lenth" or not model.replicated)
+    no_noise_estimate = not variance and (lenth is not None or not model.replicated)
     if not model.terms or not response.any():
         method = "none"
     elif extremes or not all(check.passed for check in checks) or no_noise_estimate:

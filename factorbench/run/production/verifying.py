@@ -19,7 +19,9 @@ from factorbench.run import device_state, outer
 from factorbench.run.production import applying, persisting
 from factorbench.run.production.service import PATCH, Service
 from factorbench.run.production.verified import Verified
+from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun, Status
+from factorbench.run.used_files import used_by
 from factorbench.text import printable, some
 from factorbench.workloads.base import Workload
 from factorbench.workloads.suricata import Suricata
@@ -143,9 +145,15 @@ def _answer(run: SensorRun, definition: Verified) -> dict[str, Any]:
         "trials": len(trials),
         "lacks": lacks,
         "service": sensor.experiment.workload.unit,
-        "changed": list(_changes(definition.facts_of(sensor.name), read_json(sensor.folder.facts_file))),
+        "changed": list(_changes(definition.facts_of(sensor.name), _present_facts(sensor))),
         "troubles": [sensor.public(trouble) for trouble in progress.troubles],
     }
+
+
+def _present_facts(sensor: Sensor) -> dict[str, Any]:
+    """Without the files that the advice itself changes."""
+    facts, varied = read_json(sensor.folder.facts_file), used_by(sensor.experiment).varied
+    return facts | {"checksums": {path: own for path, own in facts.get("checksums", {}).items() if path not in varied}}
 
 
 def _changes(then: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
