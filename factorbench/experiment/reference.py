@@ -28,8 +28,8 @@ from factorbench.experiment.wiring import Wiring
 from factorbench.fields import Section
 from factorbench.settings import SETTINGS, offered
 from factorbench.traffic.base import Traffic
-from factorbench.workloads.alert_pipeline import Pipeline
 from factorbench.workloads.base import Workload
+from factorbench.workloads.suricata.alert_pipeline import Pipeline
 
 _INTRODUCTION = """# Reference
 

@@ -10,7 +10,7 @@ from report.simulated_runs import flat, losing, simulate
 
 from factorbench.report import config_diffs
 from factorbench.report.host import write_host
-from factorbench.workloads.suricata_edits import edited
+from factorbench.workloads.suricata.config_edits import edited
 
 STOCK = Path("/etc/suricata/suricata.yaml")
 # tuned's own loader, and its plugins' own list of options. It applies nothing.

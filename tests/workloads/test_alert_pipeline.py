@@ -17,8 +17,8 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.parsing import parse
 from factorbench.experiment.secrets import hide_in_yaml
 from factorbench.jobs import Fault, Output, TrialFailed
-from factorbench.workloads.alert_pipeline import Pipeline
 from factorbench.workloads.suricata import Suricata
+from factorbench.workloads.suricata.alert_pipeline import Pipeline
 
 PASSWORD = "k7Qz\"x'\\n$y`id`%s#:é-w9Lp"
 EXPERIMENT = {

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.parsing import parse
 from factorbench.jobs import Output, TrialFailed
-from factorbench.workloads import alert_pipeline, suricata_config
 from factorbench.workloads.base import Site
-from factorbench.workloads.suricata import Suricata
+from factorbench.workloads.suricata import Suricata, alert_pipeline, config_file
 
 FIXTURES = Path(__file__).with_name("fixtures")
 SHIPPED = Path("/etc/suricata/suricata.yaml")
@@ -126,7 +125,7 @@ def test_a_production_config_neither_forwards_nor_logs_elsewhere():
         "pid-file": "/run/suricata.pid",
         "unix-command": {"enabled": "yes", "filename": "/run/suricata.socket"},
     }
-    text = suricata_config.for_trial(config, "eth1")
+    text = config_file.for_trial(config, "eth1")
     assert not re.search("/var|/run|eth0|copy-|redis", text)
     [capture] = yaml.safe_load(text)["af-packet"]
     assert capture.items() >= {"interface": "eth1", "ring-size": 7, "use-mmap": True}.items()
@@ -135,7 +134,7 @@ def test_a_production_config_neither_forwards_nor_logs_elsewhere():
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.sampled_from(["yes", "off", "010", "1:30", "1e6", "0x10"]) | st.text("aA1.:![]$,# ", min_size=1))
 def test_values_reach_suricata_as_typed(value):
-    assert yaml.load(suricata_config.for_trial({"key": value}, "eth1"), yaml.BaseLoader)["key"] == value
+    assert yaml.load(config_file.for_trial({"key": value}, "eth1"), yaml.BaseLoader)["key"] == value
 
 
 @pytest.mark.lab
@@ -148,7 +147,7 @@ def test_suricata_reads_the_shipped_config_the_same_after_it_is_rewritten(tmp_pa
         )
         return {line for line in lines if not re.match(replaced, line)}
 
-    (tmp_path / "trial.yaml").write_text(suricata_config.for_trial(suricata_config.read(SHIPPED), "eth1"))
+    (tmp_path / "trial.yaml").write_text(config_file.for_trial(config_file.read(SHIPPED), "eth1"))
     shipped = dumped(SHIPPED)
     assert len(shipped) > 300
     assert shipped <= dumped(tmp_path / "trial.yaml")
@@ -168,7 +167,7 @@ def test_includes_are_read_as_suricata_reads_them(tmp_path):
     (tmp_path / "parts").mkdir()
     for name, text in files.items():
         (tmp_path / name).write_text(f"%YAML 1.1\n---\n{text}\n")
-    (tmp_path / "trial.yaml").write_text(suricata_config.for_trial(suricata_config.read(tmp_path / "own.yaml"), "eth1"))
+    (tmp_path / "trial.yaml").write_text(config_file.for_trial(config_file.read(tmp_path / "own.yaml"), "eth1"))
 
     def dumped(name):
         lines = subprocess.check_output(["suricata", "-c", tmp_path / name, "--dump-config"], text=True).splitlines()
@@ -183,7 +182,7 @@ def test_a_port_has_its_own_entry_over_the_default_and_never_another_ports(tmp_p
     entries += [{"interface": "default", "ring-size": 5000}, {"interface": "eth1", "ring-size": 1}]
     (tmp_path / "own.yaml").write_text("include: local.yaml\ndetect-engine: [{profile: low}]")
     (tmp_path / "local.yaml").write_text(yaml.safe_dump({"af-packet": entries}))
-    values = suricata_config.values(suricata_config.read(tmp_path / "own.yaml"), port)
+    values = config_file.values(config_file.read(tmp_path / "own.yaml"), port)
     assert (values["af-packet.0.ring-size"], values["detect.profile"]) == (ring, "low")
 
 
@@ -250,12 +249,12 @@ def test_a_backlog_at_exit_is_not_processed(bench, runmode):
     ],
 )
 def test_each_output_stays_in_the_trials_folder(output, confined):
-    assert suricata_config.confined({"outputs": [output]})["outputs"] == [confined]
+    assert config_file.confined({"outputs": [output]})["outputs"] == [confined]
 
 
 def test_a_data_set_is_read_where_it_is_and_never_written():
     sets = {"seen": {"type": "md5", "state": "seen.lst"}, "rules": {"allow-absolute-filenames": "yes"}}
-    assert suricata_config.confined({"datasets": sets, "default-data-dir": "/data"})["datasets"] == {
+    assert config_file.confined({"datasets": sets, "default-data-dir": "/data"})["datasets"] == {
         "seen": {"type": "md5", "load": "/data/seen.lst"},
         "rules": {"allow-absolute-filenames": "no"},
     }

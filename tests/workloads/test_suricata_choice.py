@@ -10,10 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from factorbench.jobs import Output, TrialFailed
-from factorbench.workloads import suricata_catalogue
 from factorbench.workloads.base import Site
-from factorbench.workloads.suricata import Suricata
-from factorbench.workloads.suricata_choice import ChosenRules, choice_text
+from factorbench.workloads.suricata import Suricata, rule_catalogue
+from factorbench.workloads.suricata.rule_choice import ChosenRules, choice_text
 
 
 def catalogue(folder, **files):
@@ -45,7 +44,7 @@ def test_a_rule_is_read_as_suricata_reads_it(tmp_path):
 def test_no_text_breaks_the_reading(tmp_path_factory, words):
     file = tmp_path_factory.mktemp("rules") / "any.rules"
     file.write_text("alert (" + "".join(words))
-    assert suricata_catalogue.read([("any", file)]).rule_set.rules
+    assert rule_catalogue.read([("any", file)]).rule_set.rules
 
 
 def test_groups_are_files_or_the_categories_of_a_merged_one(tmp_path):

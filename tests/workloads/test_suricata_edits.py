@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from factorbench.workloads.suricata_edits import edited
+from factorbench.workloads.suricata.config_edits import edited
 
 ETH0, CAP0, DEFAULT = ({"interface": name} for name in ("eth0", "cap0", "default"))
 ONE, TWO = {"threads": 1}, {"threads": 2}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from factorbench.workloads import suricata_config, suricata_keys
+from factorbench.workloads.suricata import config_file, known_keys
 
 pytestmark = pytest.mark.lab
 STOCK = Path("/etc/suricata/suricata.yaml")
@@ -14,14 +14,14 @@ BODY = "app-layer.protocols.http.libhtp.default-config.response-body-limit"
 
 @pytest.fixture(scope="module")
 def stock():
-    return suricata_config.values(suricata_config.read(STOCK), "eth0")
+    return config_file.values(config_file.read(STOCK), "eth0")
 
 
 @pytest.fixture(scope="module")
 def known(tmp_path_factory, stock):
     folder = tmp_path_factory.mktemp("words")
-    subprocess.run(["sh", "-c", suricata_keys.LIST_WORDS], cwd=folder, check=True)
-    return suricata_keys.Vocabulary(set((folder / suricata_keys.WORDS_FILE).read_text().split()), stock)
+    subprocess.run(["sh", "-c", known_keys.LIST_WORDS], cwd=folder, check=True)
+    return known_keys.Vocabulary(set((folder / known_keys.WORDS_FILE).read_text().split()), stock)
 
 
 def test_the_stock_file_is_known_but_for_what_this_build_lacks(known, stock):

@@ -7,9 +7,8 @@ import pytest
 from factorbench.device.reading import Reading
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import Output
-from factorbench.workloads import suricata_config
 from factorbench.workloads.base import Site
-from factorbench.workloads.suricata import Suricata
+from factorbench.workloads.suricata import Suricata, config_file
 
 RULE = "alert ip any any -> any any (sid:{};)\n"
 CONFIG = """%YAML 1.1
@@ -61,7 +60,7 @@ def installed(tmp_path, monkeypatch):
 
 def test_it_is_measured_with_its_own_ports_entry_rules_and_data(installed):
     workload = installed("$OPTIONS --set af-packet.0.block-size=65536 --runmode=autofp not port 22")
-    values = suricata_config.values(suricata_config.read(workload.installed.config), "test0")
+    values = config_file.values(config_file.read(workload.installed.config), "test0")
     port = {key.removeprefix("af-packet.0."): value for key, value in values.items() if key.startswith("af-packet")}
     assert port == {
         "interface": "test0",

@@ -17,14 +17,13 @@ from factorbench.device.reading import Reading
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.withheld import holds_mask
 from factorbench.run.teardown.restoring import SILENCE_S
-from factorbench.workloads import suricata_service
-from factorbench.workloads.suricata import Suricata
-from factorbench.workloads.suricata_service import Installed
+from factorbench.workloads.suricata import Suricata, units
+from factorbench.workloads.suricata.options import KEY_OF_OPTION
+from factorbench.workloads.suricata.units import Installed
 
 PATCH = "patch"
 """The kind of its entry in the device's record: see settings/service.bash."""
 
-_IN_THE_FILE = ("runmode", "max_pending_packets", "detect_profile", "threads", "ring_size", "flow_memcap_kib", "set")
 _NOT_FOR_THE_TEST = ("-c", "-l", "-s", "-S", "--pidfile", "--user", "--group")
 _CLOCK_SLACK_S = 2
 _MOST_FRAMES_IN_A_BLOCK = 2048
@@ -32,7 +31,7 @@ _MOST_FRAMES_IN_A_BLOCK = 2048
 
 
 def is_in_the_file(option: str) -> bool:
-    return option.partition(".")[0] in _IN_THE_FILE
+    return option.partition(".")[0] in (*KEY_OF_OPTION, "set")
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Service:
     def read(cls, shell: Shell, workload: Suricata, port: str) -> Self:
         """As the unit is today, which may be on another sensor than the one that was measured."""
         assert workload.service
-        installed = suricata_service.read(workload.service, Reading(shell, SILENCE_S), port, with_rules=False)
+        installed = units.read(workload.service, Reading(shell, SILENCE_S), port, with_rules=False)
         return cls(shell, workload.service, workload.model_copy(update={"installed": installed}), installed)
 
     @property

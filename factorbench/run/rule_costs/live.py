@@ -19,7 +19,7 @@ from factorbench.run.sensor import Sensor
 from factorbench.run.state import Purpose, Result, SensorRun
 from factorbench.traffic.base import Traffic
 from factorbench.workloads.base import Workload
-from factorbench.workloads.suricata_choice import ChosenRules
+from factorbench.workloads.suricata.rule_choice import ChosenRules
 
 RELOAD, PILOT = "reload", "pilot"
 _RING_SHARE = 0.1

@@ -18,7 +18,7 @@ from factorbench.run.rule_costs.live import PILOT, RELOAD, LiveTrial
 from factorbench.run.rule_costs.timing import SensorTimer, capture_of
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Purpose, SensorRun, Status, unplanned
-from factorbench.workloads.suricata_choice import ChosenRules, choice_text
+from factorbench.workloads.suricata.rule_choice import ChosenRules, choice_text
 
 _SETUP = unplanned({})
 _LIGHT_PPS = 500

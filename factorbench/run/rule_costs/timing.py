@@ -16,7 +16,7 @@ from factorbench.results.rule_costs import STAGE, CostsFolder
 from factorbench.run.inner.trials import site
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
-from factorbench.workloads.suricata_choice import ChosenRules, choice_text
+from factorbench.workloads.suricata.rule_choice import ChosenRules, choice_text
 
 _READING_S = 1800
 """What the lanes of a heat may take for the capture, all together."""

@@ -28,7 +28,7 @@ METRICS = {
     "alert_delay_s_mean": "with `pipeline`: mean seconds from a packet until its alert could be searched, within 0.3",
 }
 
-_WATCHER = Upload(Path(__file__).with_name("data") / "watch_index.bash", "watch_index.bash")
+_WATCHER = Upload(Path(__file__).parent.with_name("data") / "watch_index.bash", "watch_index.bash")
 _CA = "index-ca.pem"
 _URL = re.compile(r"https?://([\w.-]+|\[[0-9a-f:.]+\])(:\d+)?(/[\w.~/-]*)?", re.ASCII | re.IGNORECASE)
 _SHIPPERS_FAULT = 4

@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 from factorbench.errors import FactorbenchError
 from factorbench.fields import Section, as_cpu_list
 from factorbench.packets import cache
-from factorbench.workloads import suricata_config, suricata_rules
 from factorbench.workloads.base import Device
+from factorbench.workloads.suricata import config_file, rule_files
 
 STOCK_CONFIG = "/etc/suricata/suricata.yaml"
 _DATA_DIR = "/var/lib/suricata/data"
@@ -58,24 +58,24 @@ def _read(unit: str, device: Device, test_port: str, with_rules: bool) -> Instal
     variables = _variables(properties, device)
     command = _command(properties, variables, device)
     options = _options(command)
-    config = suricata_config.read(Path(options.config), device.files, also=options.include)
+    config = config_file.read(Path(options.config), device.files, also=options.include)
     keys = dict(word.partition("=")[::2] for word in options.set)
     if options.runmode:
         keys["runmode"] = options.runmode
     if options.checksums == "none":
         keys["stream.checksum-validation"] = "no"
-    config = suricata_config.with_keys(config, keys)
+    config = config_file.with_keys(config, keys)
     port, entry = _port(options, config, test_port)
     if bpf := " ".join([*options.bpf, *(text.decode() for text in _named(options.bpf_file, device))]).strip():
         entry["bpf-filter"] = bpf
-    own_entry = f"af-packet.{suricata_config.entry_index(config, port)}."
+    own_entry = f"af-packet.{config_file.entry_index(config, port)}."
     arguments = {key.replace(own_entry, "af-packet.0."): value for key, value in keys.items()}
 
     data_dir = Path(options.data_dir or config.get("default-data-dir") or _DATA_DIR)
     files = _rule_files(options, config, data_dir, device) if with_rules else {}
     # As `default`, the port's entry holds for whichever interface the test packets arrive on.
     measured = config | {"af-packet": [entry | {"interface": "default"}], "default-data-dir": str(data_dir)}
-    files["suricata.yaml"] = suricata_config.as_text(suricata_config.confined(measured)).encode()
+    files["suricata.yaml"] = config_file.as_text(config_file.confined(measured)).encode()
     cpus = ",".join(properties.get("CPUAffinity", [""])[0].split())
     return Installed(
         command=tuple(command),
@@ -155,7 +155,7 @@ def _port(options: argparse.Namespace, config: dict[str, Any], test_port: str) -
     ports = options.ports or [name for name in listed if name != "default"]
     if not ports:
         raise ValueError(f"it captures on no interface. Name one under af-packet in {options.config}.")
-    entries = {port: suricata_config.port_entry(config, port) for port in ports}
+    entries = {port: config_file.port_entry(config, port) for port in ports}
     if inline := [port for port, entry in entries.items() if entry.get("copy-iface")]:
         raise ValueError(
             f"it passes on the traffic of {inline[0]}, which stopping it would cut. Measure it on a spare board."
@@ -179,10 +179,10 @@ def _rule_files(
     files, has_rules = {}, False
     for number, (path, content) in enumerate(found.items(), start=1):
         files[f"rules/{number:03}-{path.name.removesuffix('.rules')}.rules"] = content
-        rules = suricata_rules.rules_of(content.decode("utf-8-sig", errors="replace"))
+        rules = rule_files.rules_of(content.decode("utf-8-sig", errors="replace"))
         has_rules |= bool(rules)
-        for name in suricata_rules.data_names(rules):
-            place = suricata_rules.place_of(name)
+        for name in rule_files.data_names(rules):
+            place = rule_files.place_of(name)
             if place and (candidates := device.files(path.parent / name, folder / name, data_dir / name)):
                 files[place] = next(iter(candidates.values()))
     if not has_rules:

@@ -9,12 +9,12 @@ from typing import Any, Self
 
 from factorbench.analysis.rule_costs.heats import Timing
 from factorbench.jobs import Fault, Job, Output, TrialFailed
-from factorbench.workloads import suricata_catalogue, suricata_rules
 from factorbench.workloads.base import Site, Workload
-from factorbench.workloads.suricata import Suricata
-from factorbench.workloads.suricata_catalogue import Catalogue
+from factorbench.workloads.suricata import rule_catalogue, rule_files
+from factorbench.workloads.suricata.rule_catalogue import Catalogue
+from factorbench.workloads.suricata.workload import Suricata
 
-_TIMER = Path(__file__).with_name("data") / "time_suricata.bash"
+_TIMER = Path(__file__).parent.with_name("data") / "time_suricata.bash"
 _TIMING_FILE = "timing.txt"
 
 
@@ -36,10 +36,10 @@ class ChosenRules(Suricata):
         return cls().model_copy(update=dict(workload) | own | options)
 
     def catalogue(self) -> Catalogue:
-        files = list(suricata_rules.files_in(self._rule_files))
+        files = list(rule_files.files_in(self._rule_files))
         # The copies of a service's files are numbered.
         names = [file.name if self.rules else file.name.partition("-")[2] for file in files]
-        return suricata_catalogue.read(zip(names, files, strict=True))
+        return rule_catalogue.read(zip(names, files, strict=True))
 
     def job(self, site: Site) -> Job:
         return self._with_choice(super().job(site), site)

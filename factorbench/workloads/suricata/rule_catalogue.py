@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from factorbench.analysis.rule_costs.rule_set import Rule, RuleSet
-from factorbench.workloads import suricata_rules
+from factorbench.workloads.suricata import rule_files
 
 _MOST_GROUPS = 64
 _OTHERS = "small groups"
@@ -111,7 +111,7 @@ class Catalogue:
 
 def read(named_files: Iterable[tuple[str, Path]]) -> Catalogue:
     """The files come in the order in which run_suricata.bash counts their rules."""
-    files = [(name, list(map(_Line.parse, suricata_rules.rules_in(file)))) for name, file in named_files]
+    files = [(name, list(map(_Line.parse, rule_files.rules_in(file)))) for name, file in named_files]
     files = [(name, lines) for name, lines in files if lines]
     rules: list[Rule] = []
     for name, lines in files:
