@@ -24,7 +24,8 @@ import click
 import yaml
 
 from factorbench.lab import Lab, down, up
-from factorbench.results.store import RunFolder, read_json, runs_of
+from factorbench.results.files import read_json
+from factorbench.results.store import RunFolder, runs_of
 from factorbench.workloads.tcpdump import Tcpdump
 
 CHECKOUT = Path(__file__).resolve().parents[1]

@@ -13,7 +13,8 @@ from lab_runs import SENSOR, Check, main, measured, run
 
 from factorbench.analysis.rate_search import Outcome, Search, holds
 from factorbench.lab import Lab
-from factorbench.results.store import HostFolder, read_json
+from factorbench.results.files import read_json
+from factorbench.results.store import HostFolder
 
 QUOTA_PCT = 5
 TRIAL_S = 2

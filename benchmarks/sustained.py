@@ -17,7 +17,7 @@ from lab_runs import PLAYBOOK, SENSOR, Check, main, measured, run
 
 from factorbench.lab import Lab, up
 from factorbench.lab.layout import DEFAULT_QUOTAS_PCT
-from factorbench.results.store import read_json
+from factorbench.results.files import read_json
 
 QUOTA_PCT = 5
 SHORT_S, LONG_S = 3, 30

@@ -73,7 +73,7 @@ def plan(noise: float | None, seconds_per_trial: float | None, listing: bool, sc
 
 
 def _outlook(definition: "Definition", wired: bool, noise: float | None, seconds: float | None) -> Iterator[str]:
-    from factorbench.experiment.loading import UNMEASURED  # Not before Ansible is configured.
+    from factorbench.experiment.knobs import UNMEASURED  # Not before Ansible is configured.
     from factorbench.run.preflight import opening
 
     if wired:

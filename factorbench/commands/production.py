@@ -76,7 +76,7 @@ def apply(host_folder: Path, persist: bool, undo: bool, force: bool, condition: 
 
 def _gave_way(folder: "HostFolder", condition: int) -> bool:
     """From the verdict itself, since the settings of an earlier release do not say. The first condition is soaked."""
-    from factorbench.results.store import read_json
+    from factorbench.results.files import read_json
 
     return condition == 1 and (read_json(folder.verdict_file).get("sustained") or {}).get("held") is False
 
@@ -104,7 +104,8 @@ def verify(host_folder: Path, report: Path | None, results_dir: Path | None, **o
       factorbench verify results/capture/20260301-120000/pi4 -l rpi --applied --report verified.json
     """
     from factorbench.fields import as_tolerance
-    from factorbench.results.store import HostFolder, read_json
+    from factorbench.results.files import read_json
+    from factorbench.results.store import HostFolder
 
     folder = HostFolder(host_folder)
     if not folder.verdict_file.is_file():

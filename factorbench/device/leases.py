@@ -8,8 +8,9 @@ from urllib.parse import quote
 from factorbench.device import owner
 from factorbench.device.agent import Lease, Reply, Request, Shell, ask, ask_each
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.factors import Device, Setting
+from factorbench.experiment.factors import Device
 from factorbench.experiment.wiring import Wiring
+from factorbench.settings import Setting
 from factorbench.text import printable
 
 RESTORE_S = 120.0

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from typing import Any
 
 from factorbench.analysis.study import Levels
-from factorbench.experiment.factors import Control, Factor, Target
+from factorbench.experiment.factors import Control, Factor
 from factorbench.experiment.schema import Experiment
+from factorbench.experiment.targets import Target
 from factorbench.fields import STORED
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from factorbench.analysis.study import Level, as_text
-from factorbench.experiment.factors import Factor, Target
+from factorbench.experiment.factors import Factor
 from factorbench.experiment.knobs import cpu_lists, knob_named
 from factorbench.experiment.schema import Experiment
+from factorbench.experiment.targets import Target
 from factorbench.fields import as_cpu_list, as_number, as_quantity, as_switch, is_number
 
 Found = Mapping[str, Sequence[str]]

@@ -12,11 +12,12 @@ from factorbench.analysis.recorded import LEADING_COLUMNS, TRAILING_COLUMNS
 from factorbench.analysis.study import MAX_FACTORS, Levels
 from factorbench.backlog import SHORTEST_TRIAL_S
 from factorbench.experiment.baselines import is_readable
-from factorbench.experiment.factors import Control, Factor, Target
+from factorbench.experiment.factors import Control, Factor
 from factorbench.experiment.knobs import UNMEASURED, knob_named
 from factorbench.experiment.metrics import known_metrics
 from factorbench.experiment.mistakes import explain
 from factorbench.experiment.schema import Experiment
+from factorbench.experiment.targets import Target
 from factorbench.fields import suggestion
 from factorbench.workloads.base import Workload
 from factorbench.workloads.command import factor_variable

@@ -8,12 +8,9 @@ from pydantic import Field, ValidationInfo, model_validator
 from factorbench.analysis.steps import is_multiple, multiples_within
 from factorbench.analysis.study import Level, as_text
 from factorbench.experiment.knobs import UNMEASURED, knob_named
-from factorbench.experiment.targets import Target as Target
-from factorbench.experiment.targets import TaskFiles as TaskFiles
-from factorbench.experiment.targets import is_one_to_a_device
+from factorbench.experiment.targets import Target, is_one_to_a_device
 from factorbench.fields import AnyLevel, Real, as_number, as_quantity, is_number, is_stored
 from factorbench.settings import SETTINGS
-from factorbench.settings import Setting as Setting
 
 Device = Literal["sensor", "generator", "router"]
 _MAX_LEVELS = 100

@@ -7,8 +7,9 @@ from typing import Any
 
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.advice import advised_controls
-from factorbench.experiment.factors import Control, Target
+from factorbench.experiment.factors import Control
 from factorbench.experiment.schema import Experiment
+from factorbench.experiment.targets import Target
 from factorbench.fields import STORED
 
 INHERITED = "inherited"

@@ -7,10 +7,12 @@ from pydantic import TypeAdapter
 
 from factorbench.experiment.inheritance import INHERITED
 from factorbench.experiment.knobs import catalogue
-from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Experiment
+from factorbench.experiment.schema import Experiment
 from factorbench.experiment.targets import is_one_to_a_device
 from factorbench.fields import NUMBER
 from factorbench.settings import offered
+from factorbench.traffic import TRAFFIC
+from factorbench.workloads import WORKLOADS
 
 Schema = dict[str, Any]
 _TEMPLATE = {"$ref": "#/$defs/Template"}

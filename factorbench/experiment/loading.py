@@ -22,16 +22,18 @@ from factorbench.experiment.baselines import Found, with_baselines
 from factorbench.experiment.checks import doubts
 from factorbench.experiment.factors import Control
 from factorbench.experiment.inheritance import Earlier, FindEarlier, with_inherited_controls, with_inherited_rate
-from factorbench.experiment.knobs import UNMEASURED as UNMEASURED
+from factorbench.experiment.knobs import UNMEASURED
 from factorbench.experiment.mistakes import refusal
 from factorbench.experiment.parsing import parse, parse_wiring
 from factorbench.experiment.public import COMMANDS, can_be_withheld, misplaced, replaced, reveals_nothing
-from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Experiment, Response
+from factorbench.experiment.schema import Experiment, Response
 from factorbench.experiment.secrets import SHORTEST, hide, hide_at, leaves, sources
 from factorbench.experiment.templates import Templates, is_template
 from factorbench.experiment.wiring import Wiring
 from factorbench.experiment.withheld import Place, Secrecy, Withheld, at, holds_mask
 from factorbench.fields import STORED, Section, as_quantity, is_number
+from factorbench.traffic import TRAFFIC
+from factorbench.workloads import WORKLOADS
 
 _OWN_VARIABLES = ("vars_file", "results_dir", "extend_trials")
 

@@ -10,24 +10,16 @@ from pydantic.fields import FieldInfo
 from factorbench import metrics, samples
 from factorbench.analysis.optimiser.base import OPTIMISERS
 from factorbench.analysis.study import as_text
-from factorbench.experiment.factors import Change, Control, Factor, Target, TaskFiles
+from factorbench.experiment.factors import Change, Control, Factor
 from factorbench.experiment.knobs import UNMEASURED, catalogue
-from factorbench.experiment.schema import (
-    TRAFFIC,
-    WORKLOADS,
-    Bounds,
-    Design,
-    Experiment,
-    Meter,
-    RateSearch,
-    Recovery,
-    Response,
-    RuleSearch,
-)
+from factorbench.experiment.schema import Bounds, Design, Experiment, Meter, RateSearch, Recovery, Response, RuleSearch
+from factorbench.experiment.targets import Target, TaskFiles
 from factorbench.experiment.wiring import Wiring
 from factorbench.fields import Section
 from factorbench.settings import SETTINGS, offered
+from factorbench.traffic import TRAFFIC
 from factorbench.traffic.base import Traffic
+from factorbench.workloads import WORKLOADS
 from factorbench.workloads.base import Workload
 from factorbench.workloads.suricata.alert_pipeline import Pipeline
 

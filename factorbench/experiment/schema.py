@@ -23,12 +23,11 @@ from factorbench.fields import (
     is_stored,
     suggestion,
 )
-from factorbench.metrics import RULES_METRIC, SUSTAINED
-from factorbench.metrics import SEARCHED_METRIC as SEARCHED_METRIC
+from factorbench.metrics import RULES_METRIC, SEARCHED_METRIC, SUSTAINED
 from factorbench.registry import Registry
-from factorbench.traffic import TRAFFIC as TRAFFIC
+from factorbench.traffic import TRAFFIC
 from factorbench.traffic.base import NoTraffic, Traffic
-from factorbench.workloads import WORKLOADS as WORKLOADS
+from factorbench.workloads import WORKLOADS
 from factorbench.workloads.base import Site, Workload
 
 SEARCH_TRIAL_S = 2.0

@@ -15,8 +15,8 @@ from factorbench.report import (
     sweep_tables,
     wording,
 )
+from factorbench.results.files import write_text
 from factorbench.results.record import Record
-from factorbench.results.store import write_text
 from factorbench.text import paragraph, printable
 
 

@@ -18,8 +18,9 @@ from factorbench.report import edgebench, rule_cost_page, wording
 from factorbench.report.chapter import chapter
 from factorbench.report.document import Chapter, Document
 from factorbench.report.figures import Easel
+from factorbench.results.files import write_text
 from factorbench.results.rule_costs import CostsFolder
-from factorbench.results.store import RunFolder, run_at, write_text
+from factorbench.results.store import RunFolder, run_at
 
 _MOST_PROCESSES = 8
 

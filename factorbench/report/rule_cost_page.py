@@ -15,8 +15,9 @@ from factorbench.report import rule_costs
 from factorbench.report.document import Block, Chapter, Document, Fold, Gallery, Line, Listing
 from factorbench.report.figures import WIDE, Easel
 from factorbench.report.summary import State
+from factorbench.results.files import read_json
 from factorbench.results.rule_costs import CostsFolder
-from factorbench.results.store import RunFolder, read_json
+from factorbench.results.store import RunFolder
 from factorbench.text import printable
 
 _NAMED_POINTS = 4

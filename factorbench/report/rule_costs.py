@@ -7,8 +7,8 @@ from factorbench.analysis.optimiser.narration import counted
 from factorbench.analysis.rule_costs.findings import Capacity, Costs, Interval, Proposal, Reload, RuleCost
 from factorbench.report import wording
 from factorbench.report.wording import Table
+from factorbench.results.files import read_json, write_text
 from factorbench.results.rule_costs import CostsFolder
-from factorbench.results.store import read_json, write_text
 from factorbench.text import paragraph, printable
 
 _IDLE_PCT = 10

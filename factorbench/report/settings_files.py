@@ -13,13 +13,14 @@ import yaml
 
 from factorbench.analysis.verdict import Verdict
 from factorbench.experiment.advice import advised_controls, device_controls, folder_name
-from factorbench.experiment.factors import Control, Target
+from factorbench.experiment.factors import Control
 from factorbench.experiment.schema import Experiment
+from factorbench.experiment.targets import Target
 from factorbench.experiment.withheld import holds_mask
 from factorbench.fields import STORED
 from factorbench.report import config_diffs, rule_counts, tuned_profile, wording, workload_script
+from factorbench.results.files import write_text
 from factorbench.results.record import Record
-from factorbench.results.store import write_text
 from factorbench.settings import Setting
 from factorbench.text import printable
 from factorbench.workloads.base import Workload

@@ -18,8 +18,9 @@ from factorbench.experiment.parsing import study_of
 from factorbench.experiment.schema import RateSearch, Response
 from factorbench.report import bottleneck
 from factorbench.results.durations import Durations, Overheads
+from factorbench.results.files import read_json
 from factorbench.results.record import Record, frame_of
-from factorbench.results.store import HostFolder, read_json
+from factorbench.results.store import HostFolder
 from factorbench.text import paragraph
 
 _MOST_FACTORS = 8

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from factorbench.analysis.effects import sweep
 from factorbench.experiment.metrics import known_metrics
-from factorbench.experiment.schema import SEARCHED_METRIC
+from factorbench.metrics import SEARCHED_METRIC
 from factorbench.report import wording
 from factorbench.report.wording import UNKNOWN, Table, number
 from factorbench.results.record import Record

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from factorbench.experiment.inheritance import Earlier
-from factorbench.results.store import read_json, runs_of
+from factorbench.results.files import read_json
+from factorbench.results.store import runs_of
 
 
 def newest_result(experiment_folder: Path, host: str) -> Earlier | None:

@@ -12,14 +12,16 @@ from factorbench.analysis.rate_search import Rate
 from factorbench.analysis.recorded import LEADING_COLUMNS, TRAILING_COLUMNS
 from factorbench.analysis.rule_search import RuleCount
 from factorbench.analysis.study import Level, Levels, Study, Trial
+from factorbench.analysis.tables.run_tables import Row
 from factorbench.analysis.verdict import Verdict
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.parsing import study_of
 from factorbench.experiment.schema import Experiment
 from factorbench.fields import as_number
 from factorbench.results import older
-from factorbench.results.store import HostFolder, read_json
-from factorbench.results.table import Row, Table, as_stored
+from factorbench.results.files import read_json
+from factorbench.results.store import HostFolder
+from factorbench.results.table import Table, as_stored
 
 _TEXT_COLUMNS = ("search", "code", "status", "reason", "symptom", "phase", "fault", "planned", "sensor")
 

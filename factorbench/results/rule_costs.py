@@ -9,7 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 from factorbench.analysis.rule_costs.findings import Costs
 from factorbench.analysis.rule_costs.heats import Timing, Timings
 from factorbench.errors import FactorbenchError
-from factorbench.results.store import HostFolder, read_json, write_json
+from factorbench.results.files import read_json, write_json
+from factorbench.results.store import HostFolder
 from factorbench.results.table import Table
 
 STAGE = "rule_costs_stage"

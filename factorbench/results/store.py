@@ -6,19 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from factorbench.analysis.recorded import LEADING_COLUMNS, TRAILING_COLUMNS, trials_of
+from factorbench.analysis.recorded import trials_of
 from factorbench.analysis.study import Extension, Study, Trial
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.schema import Experiment
 from factorbench.fields import stored
-from factorbench.results.files import read_json, write_json, write_text
+from factorbench.results.files import read_json
 from factorbench.results.sightings import SeenFolder
 from factorbench.results.table import Table
-
-__all__ = [
-    "FORMAT_VERSION", "LEADING_COLUMNS", "TRAILING_COLUMNS", "HostFolder", "RunFolder", "Table",
-    "read_json", "run_at", "runs_of", "write_json", "write_text",
-]  # fmt: skip
 
 FORMAT_VERSION = 1
 

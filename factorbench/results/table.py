@@ -10,8 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from factorbench.analysis.tables.run_tables import Row as Row
-from factorbench.analysis.tables.run_tables import record_of, rows_of
+from factorbench.analysis.tables.run_tables import Row, record_of, rows_of
 from factorbench.errors import FactorbenchError
 from factorbench.results.files import write_text
 from factorbench.spreadsheet import as_cell, from_cell

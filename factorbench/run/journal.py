@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from factorbench.results.store import read_json, write_json
+from factorbench.results.files import read_json, write_json
 from factorbench.run.sensor import Sensor
 
 

@@ -13,7 +13,7 @@ from factorbench.experiment.parsing import study_of
 from factorbench.experiment.schema import Experiment
 from factorbench.report.host import write_host
 from factorbench.report.seeing import unmeasured_on_board
-from factorbench.results.store import write_json
+from factorbench.results.files import write_json
 from factorbench.run.inner import overload, rate_searches, rule_searches, searches, soak
 from factorbench.run.inner.recording import PlannedTrials
 from factorbench.run.preflight.wiring import WiringCheck

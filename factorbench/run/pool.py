@@ -8,7 +8,7 @@ from math import ceil, inf
 from factorbench.analysis.design.dealing import deal
 from factorbench.analysis.study import Trial
 from factorbench.errors import FactorbenchError
-from factorbench.results.store import read_json, write_json
+from factorbench.results.files import read_json, write_json
 from factorbench.run import outer, turns
 from factorbench.run.records import Records
 from factorbench.run.sensor import Sensor

@@ -12,12 +12,13 @@ from pydantic import PlainSerializer, PlainValidator
 
 from factorbench.analysis.study import Levels
 from factorbench.device.agent import Lease
-from factorbench.experiment.factors import Control, Device, Factor, Setting
+from factorbench.experiment.factors import Control, Device, Factor
 from factorbench.experiment.schema import Experiment
 from factorbench.experiment.secrets import hide
 from factorbench.experiment.wiring import Wiring
 from factorbench.fields import stored
 from factorbench.results.store import HostFolder
+from factorbench.settings import Setting
 from factorbench.traffic.base import CaptureOptions, Port
 
 _LOCKED: set[Path] = set()

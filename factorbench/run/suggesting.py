@@ -15,7 +15,7 @@ from factorbench.experiment.baselines import with_baselines
 from factorbench.experiment.factors import Factor
 from factorbench.fields import as_switch, suggestion
 from factorbench.jobs import TrialFailed
-from factorbench.results.store import read_json, write_text
+from factorbench.results.files import read_json, write_text
 from factorbench.run.preflight.claiming import leave_out_lacking
 from factorbench.run.preflight.inspecting import read_baselines
 from factorbench.run.preflight.programs import CHECKS_S

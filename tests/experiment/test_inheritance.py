@@ -2,7 +2,8 @@ import pytest
 import yaml
 
 from factorbench.errors import FactorbenchError
-from factorbench.results.store import FORMAT_VERSION, RunFolder, write_json
+from factorbench.results.files import write_json
+from factorbench.results.store import FORMAT_VERSION, RunFolder
 
 BACKLOG = {"name": "backlog", "sysctl": "net.core.netdev_max_backlog", "low": 1000, "high": 2000}
 EARLIER = {

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control, Factor
 from factorbench.experiment.parsing import parse, parse_wiring
-from factorbench.experiment.schema import TRAFFIC, WORKLOADS, Design, Experiment, RateSearch, Response
+from factorbench.experiment.schema import Design, Experiment, RateSearch, Response
+from factorbench.traffic import TRAFFIC
+from factorbench.workloads import WORKLOADS
 
 BUFFER = {"name": "buffer", "option": "buffer_kib", "low": 512, "high": 8192}
 BACKLOG = {"name": "backlog", "sysctl": "net.core.netdev_max_backlog", "low": 1000, "high": 2000}

@@ -6,7 +6,8 @@ import random
 from factorbench.analysis.optimiser import planner
 from factorbench.analysis.verdict import Verdict
 from factorbench.experiment.parsing import parse, study_of
-from factorbench.results.store import FORMAT_VERSION, RunFolder, read_json, write_json
+from factorbench.results.files import read_json, write_json
+from factorbench.results.store import FORMAT_VERSION, RunFolder
 
 CAPTURE = {
     "experiment": "capture",

@@ -8,7 +8,8 @@ from report.simulated_runs import CAPTURE, FACTS, flat, helped_by_buffer, losing
 from factorbench.errors import FactorbenchError
 from factorbench.report import wording
 from factorbench.report.host import write_host
-from factorbench.results.store import HostFolder, read_json, write_json
+from factorbench.results.files import read_json, write_json
+from factorbench.results.store import HostFolder
 
 RATE = {"name": "rate", "traffic": "pps", "levels": [10_000, 100_000]}
 

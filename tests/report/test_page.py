@@ -11,7 +11,8 @@ from factorbench.commands.reports import report
 from factorbench.errors import FactorbenchError
 from factorbench.report.host import write_host
 from factorbench.report.page import write_report
-from factorbench.results.store import RunFolder, write_json
+from factorbench.results.files import write_json
+from factorbench.results.store import RunFolder
 
 EDGEBENCH = Path(__file__).resolve().parents[2].parent / "shared/edgebench/suricata"
 SCRIPT = "<script>alert(1)</script>"

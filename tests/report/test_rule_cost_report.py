@@ -12,8 +12,9 @@ from factorbench.report import rule_costs
 from factorbench.report.host import write_host
 from factorbench.report.page import write_report
 from factorbench.report.standing import standing
+from factorbench.results.files import write_json
 from factorbench.results.rule_costs import STAGE, CostsFolder
-from factorbench.results.store import RunFolder, write_json
+from factorbench.results.store import RunFolder
 
 ODD = "<b>caf\N{LATIN SMALL LETTER E WITH ACUTE}</b> # $x$\n6"
 COSTS = Costs(

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from factorbench.device import watchdog
 from factorbench.device.agent import Lease, Request, ask, ask_each
-from factorbench.experiment.factors import Setting
 from factorbench.jobs import Job, Output, TrialFailed
+from factorbench.settings import Setting
 
 
 def shell(command, stdin, *, as_root, seconds):

@@ -9,7 +9,8 @@ from playbook import Project
 import factorbench
 from factorbench.experiment.parsing import parse
 from factorbench.experiment.wiring import Wiring
-from factorbench.results.store import HostFolder, read_json, write_json
+from factorbench.results.files import read_json, write_json
+from factorbench.results.store import HostFolder
 from factorbench.run.pool import deal_among
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun

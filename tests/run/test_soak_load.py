@@ -5,7 +5,8 @@ import pytest
 from factorbench.analysis.study import Setup, Trial
 from factorbench.experiment.parsing import parse
 from factorbench.experiment.wiring import Wiring
-from factorbench.results.store import HostFolder, read_json
+from factorbench.results.files import read_json
+from factorbench.results.store import HostFolder
 from factorbench.run.inner import soak
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun

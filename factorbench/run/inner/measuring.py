@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from factorbench import backlog, ledger, samples
+from factorbench.analysis.recorded import LEADING_COLUMNS, TRAILING_COLUMNS
 from factorbench.device.agent import Reply
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import Fault, Output, TrialFailed, json_metrics
 from factorbench.metrics import ROUTER, SUSTAINED
-from factorbench.results.store import LEADING_COLUMNS, TRAILING_COLUMNS
 from factorbench.run.inner import seeing
 from factorbench.run.state import Attempt, SensorRun
 from factorbench.workloads.base import DELIVERED, Workload

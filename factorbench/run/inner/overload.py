@@ -7,7 +7,7 @@ from factorbench.analysis.overload import MOST_TRIALS, Found, next_load
 from factorbench.analysis.rate_search import Outcome
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.wiring import GIGABIT_PPS
-from factorbench.results.store import read_json, write_json
+from factorbench.results.files import read_json, write_json
 from factorbench.run.inner.rate_searches import FinalRateSearch
 from factorbench.run.inner.searches import Try, loss_of, number_in
 from factorbench.run.sensor import Sensor

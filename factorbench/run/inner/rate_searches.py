@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from factorbench.analysis.bit_rate import both_ways, frame_bytes
 from factorbench.analysis.rate_search import Outcome, Probe, Rate, Search, next_probe
+from factorbench.analysis.tables.run_tables import Row
 from factorbench.analysis.verdict import Verdict
 from factorbench.experiment.schema import RateSearch
 from factorbench.metrics import SEARCHED_METRIC
-from factorbench.results.table import Row
 from factorbench.run.inner.searches import FinalSearch, SearchedTrials, Searching, Try, loss_of, metrics_of, number_in
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun

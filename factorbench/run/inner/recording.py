@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from factorbench.analysis.recorded import LEADING_COLUMNS, TRAILING_COLUMNS
 from factorbench.analysis.study import LARGEST_RESPONSE, as_text
 from factorbench.device import owner
 from factorbench.device.agent import Lost, Taken
@@ -12,7 +13,7 @@ from factorbench.errors import FactorbenchError
 from factorbench.fields import suggestion
 from factorbench.jobs import Fault, TrialFailed
 from factorbench.results.durations import Durations, Overheads
-from factorbench.results.store import LEADING_COLUMNS, TRAILING_COLUMNS, write_text
+from factorbench.results.files import write_text
 from factorbench.run.inner import backoff
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Purpose, Result, SensorRun, Status

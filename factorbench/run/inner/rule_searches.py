@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from factorbench.analysis.rule_search import Barrier, CountSearch, RuleCount, RuleProbe, RuleTrial, next_count
+from factorbench.analysis.tables.run_tables import Row
 from factorbench.analysis.verdict import Verdict
 from factorbench.experiment.schema import RuleSearch
 from factorbench.jobs import Fault, Symptom
 from factorbench.metrics import RULES_METRIC
 from factorbench.results import older
-from factorbench.results.table import Row
 from factorbench.run.inner.searches import FinalSearch, SearchedTrials, Searching, Try, loss_of, number_in
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun

@@ -9,10 +9,10 @@ from factorbench.analysis.allowance import FREE_PER_SETUP
 from factorbench.analysis.rate_search import Rate
 from factorbench.analysis.recorded import BLAMELESS_FAULTS, TRAILING_COLUMNS
 from factorbench.analysis.rule_search import RuleCount
+from factorbench.analysis.tables.run_tables import Row
 from factorbench.analysis.verdict import Verdict
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import Fault, TrialFailed
-from factorbench.results.table import Row
 from factorbench.run.inner.recording import columns_of, record_trial, status_of
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Purpose, Result, SensorRun, unplanned

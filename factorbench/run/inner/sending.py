@@ -7,11 +7,12 @@ from dataclasses import replace
 from factorbench import ledger
 from factorbench.device.agent import Lost, Reply, Request, Shell, Taken, ask
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.factors import Device, Setting
+from factorbench.experiment.factors import Device
 from factorbench.jobs import Fault, Job, Symptom, TrialFailed, symptom_in
 from factorbench.run.middle.reboots import await_device, quiets_port
 from factorbench.run.middle.setups import apply_and_read, note_read_back
 from factorbench.run.state import Attempt, SensorRun
+from factorbench.settings import Setting
 from factorbench.traffic import router
 from factorbench.workloads.command import factor_variables
 

@@ -26,7 +26,7 @@ from factorbench.analysis.soak import (
 from factorbench.analysis.study import Levels, Setup, Trial
 from factorbench.experiment.parsing import study_of
 from factorbench.jobs import Fault, Symptom, TrialFailed
-from factorbench.results.store import write_json
+from factorbench.results.files import write_json
 from factorbench.run.inner.rate_searches import FinalRateSearch
 from factorbench.run.inner.recording import with_response
 from factorbench.run.inner.rule_searches import FinalRuleSearch

@@ -7,12 +7,13 @@ from factorbench.analysis.study import as_text
 from factorbench.device.agent import Lost, Reply, Request, Shell, ask
 from factorbench.device.leases import RESTORE_S
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.factors import Control, Factor, Setting
+from factorbench.experiment.factors import Control, Factor
 from factorbench.fields import as_number
-from factorbench.results.store import read_json
+from factorbench.results.files import read_json
 from factorbench.run import device_state
 from factorbench.run.middle.reboots import call_through_reboot, needs_reboot, quiets_port, reboot
 from factorbench.run.state import Current, SensorRun
+from factorbench.settings import Setting
 from factorbench.settings.base import Parameter
 
 HIDES_LOSS = "Flow control would slow the traffic and hide loss. Turn it off at the link's other end instead."

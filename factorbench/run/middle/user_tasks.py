@@ -7,7 +7,8 @@ from typing import Any
 from factorbench.analysis.study import as_text
 from factorbench.device import leases
 from factorbench.device.agent import Request, Shell, Taken, ask
-from factorbench.experiment.factors import Control, Device, Factor, TaskFiles
+from factorbench.experiment.factors import Control, Device, Factor
+from factorbench.experiment.targets import TaskFiles
 from factorbench.jobs import Fault, TrialFailed
 from factorbench.run.middle.setups import note_held
 from factorbench.run.sensor import Sensor

@@ -7,11 +7,11 @@ from dataclasses import replace
 from factorbench.device import leases, owner, watchdog
 from factorbench.device.agent import Lease, Reply, Request, Shell, ask
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.factors import Control, Device, Factor, Setting
+from factorbench.experiment.factors import Control, Device, Factor
 from factorbench.experiment.loading import Definition, Loaded
 from factorbench.experiment.schema import Experiment
 from factorbench.fields import members
-from factorbench.results.store import read_json, write_json
+from factorbench.results.files import read_json, write_json
 from factorbench.run.middle.reboots import await_boot, needs_reboot
 from factorbench.run.middle.setups import HIDES_LOSS
 from factorbench.run.preflight import on_board, programs, services
@@ -21,6 +21,7 @@ from factorbench.run.preflight.rehearsal import Finding, Trouble, rehearse
 from factorbench.run.sensor import Host, Sensor
 from factorbench.run.state import SensorRun, Status
 from factorbench.run.stopping import Stopped
+from factorbench.settings import Setting
 
 
 def claim_sensor(run: SensorRun, shell: Shell, definition: Definition, *, local: bool) -> None:

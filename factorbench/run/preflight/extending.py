@@ -11,7 +11,8 @@ from factorbench.analysis.optimiser.narration import counted
 from factorbench.analysis.study import Extension
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.parsing import study_of
-from factorbench.results.store import HostFolder, RunFolder, read_json, runs_of
+from factorbench.results.files import read_json
+from factorbench.results.store import HostFolder, RunFolder, runs_of
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 

@@ -6,8 +6,8 @@ from factorbench.analysis.study import as_text
 from factorbench.device.agent import Reply, Request, Shell, ask
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.baselines import UNSET, is_readable, read_on_sensor
-from factorbench.experiment.factors import Target
 from factorbench.experiment.knobs import UNMEASURED
+from factorbench.experiment.targets import Target
 from factorbench.jobs import Output
 from factorbench.run.inner.measuring import STOP_S
 from factorbench.run.inner.trials import site

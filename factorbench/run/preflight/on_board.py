@@ -9,7 +9,7 @@ from factorbench.experiment.factors import Control, Factor
 from factorbench.experiment.schema import Experiment
 from factorbench.experiment.wiring import Wiring
 from factorbench.fields import as_cpu_list, members
-from factorbench.results.store import read_json, write_json
+from factorbench.results.files import read_json, write_json
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 

@@ -21,7 +21,8 @@ from factorbench.experiment.schema import Experiment
 from factorbench.experiment.secrets import hide_in_yaml
 from factorbench.experiment.wiring import Wiring
 from factorbench.results import older
-from factorbench.results.store import FORMAT_VERSION, RunFolder, read_json, runs_of, write_json
+from factorbench.results.files import read_json, write_json
+from factorbench.results.store import FORMAT_VERSION, RunFolder, runs_of
 from factorbench.run import device_state
 from factorbench.run.preflight import extending, on_board
 from factorbench.run.sensor import Sensor

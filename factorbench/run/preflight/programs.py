@@ -16,7 +16,7 @@ from factorbench.experiment.schema import Experiment
 from factorbench.jobs import PREPARE_ADVICE, Upload, is_older
 from factorbench.packets import ports
 from factorbench.packets.cache import default_folder, sha256
-from factorbench.results.store import read_json, write_json
+from factorbench.results.files import read_json, write_json
 from factorbench.run.inner.trials import OWN_SAMPLER, site
 from factorbench.run.preflight.opening import supporting_devices
 from factorbench.run.sensor import Generator, Sensor

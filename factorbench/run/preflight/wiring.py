@@ -11,7 +11,7 @@ from typing import NamedTuple
 from factorbench import samples
 from factorbench.errors import FactorbenchError
 from factorbench.jobs import Fault, Symptom, TrialFailed
-from factorbench.results.store import read_json
+from factorbench.results.files import read_json
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import Purpose, Result, SensorRun
 from factorbench.traffic.base import Traffic

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from factorbench.experiment.advice import advised_controls, workload_options
-from factorbench.results.store import HostFolder, read_json
+from factorbench.results.files import read_json
+from factorbench.results.store import HostFolder
 from factorbench.workloads.base import Workload
 
 

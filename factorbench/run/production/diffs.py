@@ -13,7 +13,7 @@ from factorbench.experiment.secrets import hide
 from factorbench.jobs import TrialFailed
 from factorbench.report import config_diffs
 from factorbench.report.workload_script import FILES
-from factorbench.results.store import read_json, write_text
+from factorbench.results.files import read_json, write_text
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 from factorbench.settings.config import Config

@@ -29,9 +29,9 @@ from factorbench.experiment.templates import Templates, is_template
 from factorbench.experiment.wiring import Wiring
 from factorbench.experiment.withheld import Place, Secrecy, at, holds_mask, reference, says_its_source, title
 from factorbench.fields import as_tolerance
+from factorbench.results.files import read_json
 from factorbench.results.places import with_files_found
 from factorbench.results.record import Record
-from factorbench.results.store import read_json
 from factorbench.run.production.stored import StoredRun
 
 _OF_THE_SEARCH = {

@@ -14,7 +14,7 @@ from factorbench.device.agent import Request, Shell, ask
 from factorbench.errors import FactorbenchError
 from factorbench.experiment.factors import Control, Factor
 from factorbench.results import older
-from factorbench.results.store import read_json
+from factorbench.results.files import read_json
 from factorbench.run import device_state, outer
 from factorbench.run.production import applying, persisting
 from factorbench.run.production.service import PATCH, Service

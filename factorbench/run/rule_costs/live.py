@@ -7,11 +7,11 @@ from factorbench.analysis.bit_rate import both_ways, frame_bytes, in_mbps
 from factorbench.analysis.rule_costs import capacity
 from factorbench.analysis.rule_costs.findings import Capacity, Reload
 from factorbench.analysis.rule_costs.heats import ALL, KEPT
+from factorbench.analysis.tables.run_tables import Row
 from factorbench.backlog import DRAIN_SLACK_S
 from factorbench.jobs import TrialFailed
+from factorbench.results.files import read_json
 from factorbench.results.rule_costs import CostsFolder
-from factorbench.results.store import read_json
-from factorbench.results.table import Row
 from factorbench.run.inner.recording import columns_of, status_of
 from factorbench.run.inner.rule_searches import barrier_in
 from factorbench.run.inner.searches import number_in

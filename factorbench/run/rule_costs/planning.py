@@ -8,10 +8,10 @@ from pathlib import Path
 from factorbench.analysis.rule_costs import capacity, costing
 from factorbench.analysis.rule_costs.findings import Costs
 from factorbench.analysis.rule_costs.heats import KEPT
+from factorbench.analysis.tables.run_tables import Row
 from factorbench.device.agent import Shell
 from factorbench.experiment.wiring import GIGABIT_PPS
 from factorbench.results.rule_costs import STAGE, CostsFolder
-from factorbench.results.table import Row
 from factorbench.run import outer
 from factorbench.run.rule_costs import live
 from factorbench.run.rule_costs.live import PILOT, RELOAD, LiveTrial

@@ -9,9 +9,10 @@ from typing import Any
 from factorbench.device import leases
 from factorbench.device.agent import Lost, Request, Shell, Taken, ask
 from factorbench.errors import FactorbenchError
-from factorbench.experiment.factors import Device, TaskFiles
+from factorbench.experiment.factors import Device
 from factorbench.experiment.loading import Definition
 from factorbench.experiment.schema import Recovery
+from factorbench.experiment.targets import TaskFiles
 from factorbench.experiment.wiring import Wiring
 from factorbench.jobs import TrialFailed
 
