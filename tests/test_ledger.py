@@ -70,7 +70,7 @@ def test_a_claim_beyond_a_gigabit(pps, size, seconds, impossible):
 
 def test_a_real_capture_is_made_deliverable_and_its_odd_frames_are_counted(tmp_path):
     own, peer, nobody = "020000000009", "020000000001", "02fb0000000"
-    tcp = "0800 4500002800000000 4006 0000 0a000001 0a000002"
+    tcp = f"0800 4500002800000000 4006 66ce 0a000001 0a000002 {'00' * 16} ebe2"
     before_and_after = [
         (f"{own} {peer} {tcp}", f"{nobody}2 {peer} {tcp}"),
         (f"{peer} {own} 81000005 {tcp}", f"{peer} {nobody}1 81000005 {tcp}"),

@@ -20,6 +20,7 @@ _NOTICE = b"\nStopping: the devices are being put back. Ctrl-\\ leaves at once, 
 
 _GUARDED, _SIGNAL = range(2)
 _state = mmap.mmap(-1, 2)
+_PLAYBOOK = os.getpid()
 
 
 class Stopped(BaseException):
@@ -27,7 +28,10 @@ class Stopped(BaseException):
 
 
 class _Forgiving:
-    """Output whose reader may have gone: the terminal that hung up, or the `tee` that Ctrl-C ended."""
+    """Output whose reader may have gone: the terminal that hung up, or the `tee` that Ctrl-C ended.
+
+    An error from a write would end Ansible's thread for results, and the run would hang with its devices changed.
+    """
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -47,19 +51,26 @@ class _Forgiving:
 def catch_signals() -> None:
     """Outside `guard` and `unguard` they do what they did before. So does SIGHUP under nohup."""
     before = {number: signal.getsignal(number) for number in SIGNALS}
+    told = False
 
     def on_signal(number: int, frame: FrameType | None) -> None:
+        nonlocal told
         if not _state[_GUARDED]:
             signal.signal(number, before[signal.Signals(number)])
             signal.raise_signal(number)
             return
+        # At the end of each play, Ansible sends SIGTERM to the workers that are still on their way out.
+        if number == signal.SIGTERM and os.getpid() != _PLAYBOOK:
+            return
         # Only the first counts: `timeout`, a closing terminal and an impatient user all send more than one.
         _state[_SIGNAL] = _state[_SIGNAL] or number
-        if not isinstance(sys.stdout, _Forgiving):
-            sys.stdout, sys.stderr = _Forgiving(sys.stdout), _Forgiving(sys.stderr)
+        if not told:
+            told = True
             with suppress(OSError):
                 os.write(2, _NOTICE)
 
+    if os.getpid() == _PLAYBOOK and not isinstance(sys.stdout, _Forgiving):
+        sys.stdout, sys.stderr = _Forgiving(sys.stdout), _Forgiving(sys.stderr)
     for number in SIGNALS:
         if before[number] != signal.SIG_IGN:
             signal.signal(number, on_signal)

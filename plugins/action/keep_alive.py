@@ -4,14 +4,13 @@ from ansible_collections.factorbench.bench.plugins.plugin_utils.connection impor
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Step
 
 from factorbench.device.agent import Shell
-from factorbench.run import heartbeat, stopping
+from factorbench.run import heartbeat
 
 DOCUMENTATION = """
 module: keep_alive
-short_description: Start a sensor's heartbeat, and catch signals
+short_description: Start a sensor's heartbeat
 description:
   - Called in one loop for the sensor and its other devices, to collect the way to each. The last call starts it.
-  - From then on a signal puts the devices back.
 extends_documentation_fragment: factorbench.bench.step
 """
 
@@ -23,6 +22,4 @@ class ActionModule(Step):
     def perform(self) -> None:
         self._shells[self.delegate_to or self.host] = Connection(self).call
         if self.variables["ansible_loop"]["last"]:
-            stopping.guard()
-            stopping.catch_signals()
             heartbeat.start(self.records, self.host, self._shells)

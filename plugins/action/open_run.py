@@ -1,5 +1,6 @@
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Result, Step
 
+from factorbench.run import stopping
 from factorbench.run.preflight.opening import open_run
 
 DOCUMENTATION = """
@@ -19,4 +20,5 @@ class ActionModule(Step):
         sensors = list(map(str, self.variables["ansible_play_batch"]))
         with self.records.runs(sensors) as runs:
             self.lines.append(open_run(runs, definition))
+            stopping.guard()
         return {"sensors": sensors}

@@ -150,7 +150,7 @@ def test_what_root_uses_is_roots_alone_and_a_run_without_root_undoes_one_with_it
     state = rig.lab.state_dir("sensor1")
     rig.lab.state_dir("sensor2").chmod(0o777)
     with project.start(definition) as process:
-        await_true(lambda: any(job.startswith("sleep") for job in rig.jobs("sensor1")), "the workload")
+        await_true(lambda: any(job.startswith("sleep 900") for job in rig.jobs("sensor1")), "the workload")
         output = kill(process)
     rig.lab.state_dir("sensor2").chmod(0o755)
     assert (

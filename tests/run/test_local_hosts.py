@@ -139,3 +139,16 @@ def test_a_playbook_may_go_on_after_a_run(tmp_path, monkeypatch):
     experiment = {"experiment": "twice", "workload": workload, "response": {"metric": "score", "goal": "maximize"}}
     project.run(experiment | {"replicates": 1}, playbook=os.path.relpath(tmp_path / "own", CHECKOUT / "playbooks"))
     assert [(run / "one/verdict.json").exists() for run in project.runs] == [True, True]
+
+
+def test_a_run_goes_on_when_nobody_reads_its_output(tmp_path):
+    project = Project(tmp_path, {"here": {}})
+    workload = {"type": "command", "run": """echo '{"score": 1}'"""}
+    experiment = {"experiment": "unread", "workload": workload, "response": {"metric": "score", "goal": "maximize"}}
+    with project.start(experiment | {"replicates": 1}) as process:
+        process.stdout.close()
+        try:
+            assert process.wait(600) == 0
+        finally:
+            process.kill()
+    assert project.host("here").verdict["score"] == 1

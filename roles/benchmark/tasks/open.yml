@@ -12,7 +12,7 @@
       become: true
       register: __benchmark_experiment
 
-    - name: open | Resume the unfinished run, or start a new one
+    - name: open | Resume the unfinished run, or start a new one, and catch signals
       factorbench.bench.open_run:
       run_once: true
       register: __benchmark_run
@@ -21,7 +21,7 @@
 - name: open | Get ready to measure
   block:
     # From each sensor's own task: delegation would fill in another sensor's name where an address is a template.
-    - name: open | Start the heartbeat, and catch signals
+    - name: open | Start the heartbeat
       factorbench.bench.keep_alive:
       become: true
       delegate_to: "{{ item }}"
