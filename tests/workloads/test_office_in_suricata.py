@@ -4,18 +4,15 @@ import json
 import re
 import subprocess
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from factorbench.packets import files, office
 from factorbench.traffic.base import CaptureOptions
 from factorbench.traffic.tcpreplay import Tcpreplay
-from factorbench.workloads import suricata
+from factorbench.workloads.suricata.options import OWN_RULES
 
 pytestmark = pytest.mark.slow
-
-RULES = Path(suricata.__file__).with_name("data") / "factorbench.rules"
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +22,7 @@ def capture(tmp_path_factory):
 
 def read(capture, folder, *settings):
     """Its events by type, its alerts by the last digits of their sids, and its counters."""
-    command = ["suricata", "-c", "/etc/suricata/suricata.yaml", "-S", RULES, "-r", capture.path, "-l", folder]
+    command = ["suricata", "-c", "/etc/suricata/suricata.yaml", "-S", OWN_RULES, "-r", capture.path, "-l", folder]
     command += ["--runmode", "single", *(word for setting in settings for word in ("--set", setting))]
     subprocess.run(command, check=True, capture_output=True)
     events = [json.loads(line) for line in (folder / "eve.json").read_text().splitlines()]

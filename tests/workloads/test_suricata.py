@@ -46,7 +46,14 @@ def overrides(workload):
 )
 def test_other_versions_are_read(version, processed, drops, alerts):
     metrics = Suricata().metrics(recorded(version), {"alerts_sent": 200})
-    not_suricatas = {"seen_pct", "load_s", "peak_memory_mb", *alert_pipeline.METRICS}
+    not_suricatas = {
+        "seen_pct",
+        "load_s",
+        "peak_memory_mb",
+        "reload_peak_mb",
+        "reload_spare_mb",
+        *alert_pipeline.METRICS,
+    }
     assert metrics.keys() == {"processed", "kernel_drops", *Suricata.METRICS} - not_suricatas
     assert (metrics["processed"], metrics["kernel_drops"], metrics["flows"]) == (processed, drops, 200)
     assert (metrics["alerts"], metrics["missed_alerts"], metrics["rules_loaded"]) == (alerts, 200 - alerts, 2000)
