@@ -14,26 +14,23 @@ from factorbench.analysis.rule_costs.findings import (
     GroupCost,
     GroupSize,
     Interval,
+    NamedRule,
     Objection,
     Proposal,
     RuleCost,
-    Tester,
 )
 from factorbench.analysis.rule_costs.heats import ALL, BACKDROP, KEPT, NO_RULES, Heat, Lane, Timer, Timings
+from factorbench.analysis.rule_costs.proposal import Proposer
 from factorbench.analysis.rule_costs.rule_set import Choice, RuleSet
 from factorbench.analysis.rule_costs.search import Course, Suspect
 
 _PASS_S = 0.5
 """A capture is looped until all the rules take about this long, so that an engine's start does not count."""
 _LEAST_S_PER_PACKET = 3e-6
-_NOISE = 0.015
-"""Of the backdrop's time: a part that adds less is not followed."""
+_NOISE, _CLEAR = 0.015, 0.08
+"""Of the backdrop's time: a part that adds less than the first is not followed, and noise seldom reaches the second."""
 _LEAST_SHARE, _LARGE_SHARE = 0.003, 0.02
 _MOST_RULES, _MOST_GROUPS = 16, 8
-_MOST_TESTERS = 10
-"""A rule is not proposed if more would have to go with it."""
-_WORTH_ALERTS = 0.05
-"""The least share for which alerts on this very traffic are given up."""
 _FULL_HEATS = 3
 
 
@@ -49,17 +46,14 @@ def costs(rule_set: RuleSet, timer: Timer, packets: int, alpha: float) -> Costs:
 
     screened = list(search.screen(course))
     costly = [group for group, _ in screened if group.cost >= least_cost]
-    singles, unsplit = search.split(course, costly, least_cost, _LARGE_SHARE * full_cost)
+    singles, unsplit = search.split(course, costly, least_cost, max(_CLEAR, _LARGE_SHARE * full_cost))
     groups = estimates.beyond_noise(course, _costliest(costly, _MOST_GROUPS), alpha, "groups")
     rules = estimates.beyond_noise(course, _costliest(singles, _MOST_RULES), alpha, "rules")
 
-    objections = [_objection(rule_set, rule.suspect.rules, rule.cost / full_cost, alerts) for rule in rules]
-    proposed = [
-        rule_set.with_testers(rule.suspect.rules)
-        for rule, objection in zip(rules, objections, strict=True)
-        if objection is None
-    ]
-    keys = tuple(dict.fromkeys(rule_set.rules[place].key for package in proposed for place in sorted(package)))
+    proposer = Proposer(rule_set, alerts, full_cost, rules)
+    rests = list(map(proposer.rest_of, groups))
+    given_up = [*proposer.single_rules(), *(place for rest in rests for place in sorted(rest))]
+    keys = tuple(dict.fromkeys(rule_set.rules[place].key for place in given_up))
     lanes = _full_lanes(rule_set) + ((Lane(KEPT, rule_set.without(keys), False),) if keys else ())
     full = [timer(Heat(f"the full set, {n + 1} of {_FULL_HEATS}", lanes, course.laps)) for n in range(_FULL_HEATS)]
     backdrop_pct, margin = _percent_of_all(full, BACKDROP, alpha)
@@ -67,8 +61,8 @@ def costs(rule_set: RuleSet, timer: Timer, packets: int, alpha: float) -> Costs:
     reading = _Reading(rule_set, alerts, backdrop_pct, margin)
     sizes = [GroupSize(g.name, len(g.rules), _size(added.memory_mb), _size(added.load_s)) for g, added in screened]
     return Costs(
-        tuple(map(reading.rule, rules, objections)),
-        tuple(map(reading.group, groups)),
+        tuple(reading.rule(rule, proposer.objection(rule)) for rule in rules),
+        tuple(map(reading.group, groups, rests)),
         _proposal(keys, alerts, full, alpha) if keys else None,
         len(rule_set.rules),
         packets,
@@ -88,15 +82,6 @@ def _full_lanes(rule_set: RuleSet) -> tuple[Lane, ...]:
 
 def _costliest(suspects: Iterable[Suspect], count: int) -> list[Suspect]:
     return sorted(suspects, key=lambda suspect: -suspect.cost)[:count]
-
-
-def _objection(rule_set: RuleSet, rule: Choice, share: float, alerts: Mapping[str, float]) -> Objection | None:
-    given_up = rule_set.with_testers(rule)
-    if len(given_up) > 1 + _MOST_TESTERS:
-        return "flowbits"
-    if share < _WORTH_ALERTS and any(alerts.get(rule_set.rules[place].key) for place in given_up):
-        return "alerts"
-    return None
 
 
 def _size(difference: float) -> float:
@@ -136,15 +121,20 @@ class _Reading:
     def _alerts(self, places: Iterable[int]) -> int:
         return round(sum(self.alerts.get(self.rule_set.rules[place].key, 0) for place in places))
 
-    def group(self, estimate: Estimate) -> GroupCost:
+    def _named(self, places: Choice) -> tuple[NamedRule, ...]:
+        rules = self.rule_set.rules
+        return tuple(
+            NamedRule(rules[place].key, rules[place].message, self._alerts([place])) for place in sorted(places)
+        )
+
+    def group(self, estimate: Estimate, proposed: Choice) -> GroupCost:
         name, places = estimate.suspect.name, estimate.suspect.rules
         size = _size(estimate.memory_mb), _size(estimate.load_s)
-        return GroupCost(name, len(places), *self._share(estimate), self._alerts(places), *size)
+        return GroupCost(name, len(places), *self._share(estimate), self._alerts(places), *size, self._named(proposed))
 
     def rule(self, estimate: Estimate, objection: Objection | None) -> RuleCost:
         rules, [place] = self.rule_set.rules, estimate.suspect.rules
-        others = sorted(self.rule_set.with_testers([place]) - {place})
-        testers = tuple(Tester(rules[other].key, rules[other].message, self._alerts([other])) for other in others)
+        testers = self._named(self.rule_set.with_testers([place]) - {place})
         rule, alerts = rules[place], self._alerts([place])
         return RuleCost(
             rule.sid, rule.gid, rule.message, rule.group, *self._share(estimate), alerts, testers, objection

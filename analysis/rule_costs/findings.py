@@ -9,6 +9,13 @@ Objection = Literal["flowbits", "alerts"]
 
 
 @dataclass(frozen=True)
+class NamedRule:
+    key: str
+    message: str
+    alerts: int
+
+
+@dataclass(frozen=True)
 class GroupCost:
     name: str
     rules: int
@@ -18,6 +25,8 @@ class GroupCost:
     """On one pass over the capture."""
     memory_mb: float
     load_s: float
+    proposed: tuple[NamedRule, ...] = ()
+    """Its rules that are proposed for what they cost together."""
 
 
 @dataclass(frozen=True)
@@ -29,15 +38,6 @@ class GroupSize:
 
 
 @dataclass(frozen=True)
-class Tester:
-    """A rule that tests a flowbit which a costly rule sets."""
-
-    key: str
-    message: str
-    alerts: int
-
-
-@dataclass(frozen=True)
 class RuleCost:
     sid: int
     gid: int
@@ -46,8 +46,8 @@ class RuleCost:
     share_pct: float
     interval_pct: Interval
     alerts: int
-    testers: tuple[Tester, ...]
-    """They would have to go with it."""
+    testers: tuple[NamedRule, ...]
+    """The rules that test its flowbits. They would have to go with it."""
     objection: Objection | None
     """None for a rule that is proposed."""
 

@@ -63,31 +63,33 @@ def screen(course: Course) -> Iterator[tuple[Suspect, Timing]]:
 def split(course: Course, groups: list[Suspect], least_cost: float, large_cost: float) -> tuple[list[Suspect], int]:
     """The single rules that seem to cost at least `least_cost`, and how many larger parts were left unsplit.
 
-    Only parts of `large_cost` are split beyond the usual number of heats.
+    Only parts that promise `large_cost` are split beyond the usual number of heats.
     """
     rule_set = course.rule_set
     singles: list[Suspect] = []
     waiting: list[tuple[float, int, Suspect]] = []
 
-    def follow(suspect: Suspect) -> None:
+    def follow(suspect: Suspect, promise: float) -> None:
         if suspect.cost < least_cost:
             return
         if len(suspect.rules) == 1:
             singles.append(Suspect(f"sid {rule_set.rules[min(suspect.rules)].key}", suspect.rules, suspect.cost))
         else:
-            heapq.heappush(waiting, (-suspect.cost, min(suspect.rules), suspect))
+            heapq.heappush(waiting, (-promise, min(suspect.rules), suspect))
 
     for group in groups:
-        follow(group)
+        follow(group, group.cost)
     for number in range(1, _MOST_SPLITS + 1):
-        if not waiting or (number > _USUAL_SPLITS and waiting[0][-1].cost < large_cost):
+        if not waiting or (number > _USUAL_SPLITS and -waiting[0][0] < large_cost):
             break
         whole = heapq.heappop(waiting)[-1]
         parts = {f"part {place}": part for place, part in enumerate(_parts(rule_set, whole.rules), 1)}
         heat = f"split {number}: {len(whole.rules):,} rules of {whole.name}"
         backdrop, reference, timings = course.race(heat, parts, rule_set.with_setters(whole.rules) - whole.rules)
-        for part, timing in zip(parts.values(), timings, strict=True):
-            follow(Suspect(whole.name, part, (timing.cpu_s - reference.cpu_s) / backdrop.cpu_s))
+        added = [max(0, timing.cpu_s - reference.cpu_s) / backdrop.cpu_s for timing in timings]
+        for part, cost in zip(parts.values(), added, strict=True):
+            # A part with all of the cost may hide one rule. One with a quarter of it mostly has many cheap ones.
+            follow(Suspect(whole.name, part, cost), promise=2 * cost**2 / (sum(added) or 1))
     return singles, len(waiting)
 
 

@@ -96,7 +96,11 @@ def _chart(costs: Costs) -> Figure:
         for rule in (rule for rule in costs.rules if not rule.objection):
             given_up |= {rule.key, *(tester.key for tester in rule.testers)}
             steps.append((f"sid {rule.key}", len(given_up), rule.share_pct))
-        draw("single rules, estimated", steps, costs.proposal.saves_pct)
+        for group in (group for group in costs.groups if group.proposed):
+            given_up |= {member.key for member in group.proposed}
+            listed_pct = sum(rule.share_pct for rule in costs.rules if rule.group == group.name)
+            steps.append((group.name, len(given_up), max(0, group.share_pct - listed_pct)))
+        draw("the proposal, estimated", steps, costs.proposal.saves_pct)
     if costs.groups:
         counts = accumulate(group.rules for group in costs.groups)
         steps = [(group.name, count, group.share_pct) for group, count in zip(costs.groups, counts, strict=True)]

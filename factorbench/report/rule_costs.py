@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from factorbench.analysis.bit_rate import mbps_text
 from factorbench.analysis.optimiser.narration import counted
-from factorbench.analysis.rule_costs.findings import Capacity, Costs, Interval, Proposal, Reload, RuleCost
+from factorbench.analysis.rule_costs.findings import Capacity, Costs, GroupCost, Interval, Proposal, Reload, RuleCost
 from factorbench.report import wording
 from factorbench.report.wording import Table
 from factorbench.results.files import read_json, write_text
@@ -39,7 +39,7 @@ def write_files(folder: CostsFolder) -> str:
     listed = [table.as_text() for table in (rules_table(costs), groups_table(costs)) if table.rows]
     cautions = [paragraph(text, "Note: ") for text in warnings(folder, costs)]
     write_text(folder.host.path / "final.log", "\n\n".join([opening, *listed, *cautions]) + "\n")
-    shown = [table.as_text() for table in [rules_table(costs, _SHOWN_ON_TERMINAL)] if table.rows]
+    shown = [table.as_text() for table in (rules_table(costs, _SHOWN_ON_TERMINAL), groups_table(costs)) if table.rows]
     return "\n\n".join([opening, *shown, *([f"The proposal: {folder.disable_file}"] if costs.proposal else [])])
 
 
@@ -165,8 +165,13 @@ def groups_table(costs: Costs) -> Table:
         f"Another {costs.shared_pct:.0f}% goes to work that rules share, such as unpacking bodies. That is saved "
         "only with the last rule that needs it."
     )
+    proposed = [
+        f"The proposal gives up {counted(len(group.proposed), 'rule')} of {group.name} for what they cost together."
+        for group in costs.groups
+        if group.proposed
+    ]
     header = ["group", "rules", "CPU %", "interval", "alerts", "MiB", "load s"]
-    return Table("The costliest groups", header, rows, notes=[shared])
+    return Table("The costliest groups", header, rows, notes=[*proposed, shared])
 
 
 def sizes_table(costs: Costs) -> Table:
@@ -189,8 +194,7 @@ def disable_conf(costs: Costs, sensor: str) -> str:
 def _entries(costs: Costs) -> Iterator[str]:
     written = {rule.key for rule in costs.rules if not rule.objection}
     for rule in costs.rules:
-        cost = f"{rule.share_pct:.1f}% of the CPU time ({_percents(rule.interval_pct)})"
-        entry = f"{rule.key} # {cost}, {counted(rule.alerts, 'alert')}: {rule.message}"
+        entry = f"{rule.key} # {_share(rule)}, {counted(rule.alerts, 'alert')}: {rule.message}"
         if rule.objection:
             yield f"# {entry} (it {_remark(rule)})"
             continue
@@ -198,3 +202,13 @@ def _entries(costs: Costs) -> Iterator[str]:
         for tester in (tester for tester in rule.testers if tester.key not in written):
             written.add(tester.key)
             yield f"{tester.key} # needs a flowbit of {rule.key}, {counted(tester.alerts, 'alert')}: {tester.message}"
+    for group in (group for group in costs.groups if group.proposed):
+        yield ""
+        yield f"# {group.name} is costly as a whole: its {counted(group.rules, 'rule')} take {_share(group)}."
+        for member in group.proposed:
+            cost = f"part of the {group.share_pct:.1f}% of {group.name}"
+            yield f"{member.key} # {cost}, {counted(member.alerts, 'alert')}: {member.message}"
+
+
+def _share(cost: RuleCost | GroupCost) -> str:
+    return f"{cost.share_pct:.1f}% of the CPU time ({_percents(cost.interval_pct)})"

@@ -73,9 +73,22 @@ def test_noise_is_seldom_listed():
 
 
 def test_a_cost_that_is_spread_thin_is_the_group_s_alone():
-    found = Sensor(plain(4000), dict.fromkeys(range(3, 4000, 8), 0.0002)).costs()
+    found = Sensor(plain(4000), dict.fromkeys(range(3, 4000, 8), 0.0001)).costs()
     assert [group.name for group in found.groups] == ["group 3"]
     assert found.rules == () and found.proposal is None
+
+
+def test_a_small_group_that_is_costly_as_a_whole_is_proposed_but_for_the_setters_that_others_need():
+    bit = frozenset({"flowbits a"})
+    rules = [*plain(4000), Rule(9001, "group 3", sets=bit), Rule(9002, "group 4", tests=bit)]
+    found = Sensor(rules, dict.fromkeys(range(3, 4000, 8), 0.0006)).costs()
+    assert sorted(map(int, found.proposal.keys)) == [*range(4, 4001, 8)]
+    assert found.proposal.saves_pct == pytest.approx(100 / 3, abs=2) and len(found.groups[0].proposed) > 490
+
+
+def test_thinly_spread_costs_do_not_use_up_the_search():
+    spread = {place: 0.00015 for place in range(8000) if place % 8 < 3}
+    assert Sensor(plain(8000), spread | {4005: 0.04}).costs().rules[0].sid == 4006
 
 
 def with_flowbit(testers):

@@ -6,8 +6,16 @@ from dataclasses import replace
 
 import pytest
 
-from factorbench.analysis.rule_costs import findings
-from factorbench.analysis.rule_costs.findings import Capacity, Costs, GroupCost, GroupSize, Proposal, Reload, RuleCost
+from factorbench.analysis.rule_costs.findings import (
+    Capacity,
+    Costs,
+    GroupCost,
+    GroupSize,
+    NamedRule,
+    Proposal,
+    Reload,
+    RuleCost,
+)
 from factorbench.report import rule_costs
 from factorbench.report.host import write_host
 from factorbench.report.page import write_report
@@ -20,13 +28,11 @@ ODD = "<b>caf\N{LATIN SMALL LETTER E WITH ACUTE}</b> # $x$\n6"
 COSTS = Costs(
     rules=(
         RuleCost(1, 1, ODD, "a", 30, (28, 32), 4, (), None),
-        RuleCost(2, 3, "a setter", "a", 10, (9, 11), 0, (findings.Tester("3", "its tester", 1),), None),
-        RuleCost(
-            4, 1, "a setter of many", "b", 5, (4, 6), 0, (findings.Tester("5", "one of many", 0),) * 11, "flowbits"
-        ),
+        RuleCost(2, 3, "a setter", "a", 10, (9, 11), 0, (NamedRule("3", "its tester", 1),), None),
+        RuleCost(4, 1, "a setter of many", "b", 5, (4, 6), 0, (NamedRule("5", "one of many", 0),) * 11, "flowbits"),
     ),
-    groups=(GroupCost("a", 3, 41, (39, 43), 5, 2, 0.1),),
-    proposal=Proposal(("1", "3:2", "3"), 5, 39.5, (38, 41)),
+    groups=(GroupCost("a", 3, 41, (39, 43), 5, 2, 0.1, (NamedRule("7", "one of a group", 0),)),),
+    proposal=Proposal(("1", "3:2", "3", "7"), 5, 39.5, (38, 41)),
     rule_count=6,
     packets=1000,
     alerts=9,
@@ -52,7 +58,7 @@ def stored(path, costs):
 
 def test_suricata_update_disables_exactly_the_proposal(tmp_path):
     options = {2: "gid:3; flowbits:set,a;", 3: "flowbits:isset,a;", 4: "flowbits:set,b;", 5: "flowbits:isset,b;"}
-    rules = (f'alert ip any any -> any any (msg:"m"; {options.get(sid, "")} sid:{sid};)\n' for sid in range(1, 7))
+    rules = (f'alert ip any any -> any any (msg:"m"; {options.get(sid, "")} sid:{sid};)\n' for sid in range(1, 8))
     (tmp_path / "all.rules").write_text("".join(rules))
     (tmp_path / "disable.conf").write_text(rule_costs.disable_conf(COSTS, "pi4"), encoding="ascii")
     (tmp_path / "none.yaml").write_text("%YAML 1.1\n---\n{}\n")
@@ -69,7 +75,7 @@ def test_the_log_and_the_report_give_the_gain_and_what_is_lost(tmp_path):
     folder = stored(tmp_path, COSTS)
     assert folder.costs() == COSTS
     headline = " ".join(write_host(folder.host).split())
-    assert headline.startswith("pi4: Giving up 3 rules saves 39.5% of Suricata's CPU time (38.0 to 41.0), and loses 5")
+    assert headline.startswith("pi4: Giving up 4 rules saves 39.5% of Suricata's CPU time (38.0 to 41.0), and loses 5")
     assert "confirm a gain of 50 Mbit/s" in headline and "grows from 250 to 450 MiB" in headline
     assert "1 # 30.0% of the CPU time (28.0 to 32.0), 4 alerts: <b>caf?" in folder.disable_file.read_text()
     page = write_report(tmp_path).read_text()
