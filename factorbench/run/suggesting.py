@@ -16,8 +16,9 @@ from factorbench.experiment.factors import Factor
 from factorbench.fields import as_switch, suggestion
 from factorbench.jobs import TrialFailed
 from factorbench.results.files import read_json, write_text
-from factorbench.run.preflight.claiming import leave_out_lacking
+from factorbench.run.preflight.claiming import leave_out_card, leave_out_lacking
 from factorbench.run.preflight.inspecting import read_baselines
+from factorbench.run.preflight.on_board import make_veth
 from factorbench.run.preflight.programs import CHECKS_S
 from factorbench.run.preflight.services import running_in
 from factorbench.run.sensor import Sensor
@@ -95,18 +96,25 @@ def _knobs_on(sensor: Sensor, shell: Shell, names: Iterable[str]) -> tuple[list[
     factors = {name: Factor.model_validate({"knob": name}, context={"measured": measured}) for name in names}
     experiment = sensor.experiment.model_copy(update={"factors": tuple(factors.values())})
     lease, seconds = sensor.lease, sensor.silence_s
+    trial = SensorRun(replace(sensor, experiment=experiment))
     leases.claim(shell, lease, leases.probe(shell, Path(lease.folder).name, seconds), sensor.name, seconds)
     try:
         interface = read_json(sensor.facts_file).get("interface", "")
+        if sensor.replays_on_board:
+            # The survey's veth pair has gone with its other settings.
+            lease = replace(lease, interface="")
+            trial.sensor = replace(trial.sensor, leases={**sensor.leases, "sensor": lease})
+            leave_out_card(trial, sensor.host.real_port)
+            interface = make_veth(trial, shell)
         files = [replace(file, name=f"work/{file.name}") for file in sensor.experiment.workload.uploads()]
         ask(shell, lease, upload(shell, lease, files, "sensor", seconds + CHECKS_S), seconds)
-        found = read_baselines(replace(sensor, experiment=experiment), shell, interface)
+        found = read_baselines(trial.sensor, shell, interface)
         experiment, incomparable = with_baselines(experiment, found, measured)
         for factor in experiment.factors:
             # A run would try the other direction, which is no advice.
             if factor.high != factors[factor.name].high:
                 incomparable[factor.name] = f"it is at {as_text(factor.screened[0])} already"
-        trial = SensorRun(replace(sensor, experiment=experiment))
+        trial.sensor = replace(trial.sensor, experiment=experiment)
         leave_out_lacking(trial, shell, incomparable)
     finally:
         leases.leave(shell, lease, seconds)

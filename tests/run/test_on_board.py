@@ -3,18 +3,24 @@
 import os
 
 import pytest
+import yaml
 from playbook import Project, on
 
 from factorbench.run.preflight.on_board import share_cpus
 
 PORTS = "ip -o link show | cut -d' ' -f2,3; cat /sys/class/net/cap0/statistics/rx_packets"
+ON_BOARD = {"replay_on_board": True, "send_interface": None, "line_pps_limit": None}
 
 
 @pytest.fixture(scope="module")
-def replayed(make_module_lab, tmp_path_factory):
-    lab = make_module_lab(sensors=1, quotas=(100,))
+def lab(make_module_lab):
+    return make_module_lab(sensors=1, quotas=(100,))
+
+
+@pytest.fixture(scope="module")
+def replayed(lab, tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("on_board"), lab.inventory)
-    project.set_host_variables(sensor1={"replay_on_board": True, "send_interface": None, "line_pps_limit": None})
+    project.set_host_variables(sensor1=ON_BOARD)
     count = 'cat "/sys/class/net/$FACTORBENCH_INTERFACE/statistics/rx_packets"'
     report = f'echo "{{\\"processed\\": $(($({count}) - before)), \\"cpus\\": $(nproc)}}"'
     run = f"before=$({count}); trap '{report}; exit' TERM; echo up; sleep 60 & wait"
@@ -48,6 +54,18 @@ def test_the_card_is_left_out_and_the_verdict_says_so(replayed):
     assert "network card is not in the packets' path" in host.json("experiment.json")["left_out"]["gro"]
     assert host.verdict["unmeasured"] in host.log
     assert host.json("facts.json")["interface"] == "cap0"
+
+
+def test_suggest_offers_no_knob_of_the_card_and_leaves_no_interface(lab, tmp_path):
+    project = Project(tmp_path, lab.inventory)
+    project.set_host_variables(sensor1=ON_BOARD | {"line_pps_limit": 2000})
+    before = on(lab, "sensor1", PORTS)
+    request = {"suggest_workload": "suricata", "suggest_output": "vars.yml", "rate_search": {"max_trials": 4}}
+    output = project.run(playbook="suggest", **request)
+    knobs = {factor["knob"] for factor in yaml.safe_load(project.vars_file.read_text())["factors"]}
+    assert "pending_packets" in knobs and not knobs & {"rps", "cpus", "rx_ring"}
+    assert "network card is not in the packets' path" in output
+    assert on(lab, "sensor1", PORTS) == before
 
 
 @pytest.mark.parametrize(

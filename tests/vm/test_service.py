@@ -74,7 +74,7 @@ def factorbench(project, command, *options, status=0):
 
 def test_suggest_writes_the_unit_into_the_experiment(vm, project):
     request = {"suggest_workload": "suricata", "suggest_stop_service": True, "suggest_output": "vars.yml"}
-    project.run(playbook="suggest", rate_search={"max_trials": 3}, **request, **PATIENT)
+    project.run(playbook="suggest", rate_search={"max_trials": 4}, **request, **PATIENT)
     assert yaml.safe_load(project.vars_file.read_text())["workload"]["service"] == "suricata.service"
     await_capture(vm)
 

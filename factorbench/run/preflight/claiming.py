@@ -31,7 +31,7 @@ def claim_sensor(run: SensorRun, shell: Shell, definition: Definition, *, local:
         if change.hosts in absent:
             run.sensor = _without(run.sensor, change, f"it is only for the hosts '{change.hosts}'")
     if run.sensor.replays_on_board:
-        _leave_out_card(run, on_board.real_port(run.sensor, shell, definition.wiring()))
+        leave_out_card(run, on_board.real_port(run.sensor, shell, definition.wiring()))
     sensor = run.sensor
     host, name, interface = leases.place("sensor", sensor.name, sensor.wiring, local=local)
     settings = [setting for _, setting in _all_settings(sensor, "sensor")]
@@ -125,7 +125,7 @@ def _cannot_be_set(change: Control | Factor, host: str, why: str) -> str:
     return f"'{change.label}' cannot be set on {host}: {why}. Mend it, or add 'hosts'."
 
 
-def _leave_out_card(run: SensorRun, port: str) -> None:
+def leave_out_card(run: SensorRun, port: str) -> None:
     run.sensor = replace(run.sensor, host=replace(run.sensor.host, real_port=port))
     for change in run.sensor.changes:
         if why := on_board.why_left_out(change, port):
