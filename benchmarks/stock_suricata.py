@@ -138,7 +138,7 @@ def blind(lab: Lab, folder: Path) -> Iterator[Check]:
     """The sensor starts from a slow pattern matcher, and leaves a TLS session alone once it is encrypted."""
     inputs = _inputs()
     inputs["workload"]["set"] = {"mpm-algo": "ac-bs", "app-layer.protocols.tls.encryption-handling": "bypass"}
-    inputs["traffic"] |= {"pps": "overload", "seconds": 2}
+    inputs["traffic"] |= {"overload": 1.5, "seconds": 2}
     factors = [{"name": name, "option": option, "high": level} for name, (option, level) in BLIND.items()]
     factors.append({"name": "matcher", "option": "set.mpm-algo", "high": "ac-ks"})
     response = {"metric": "sustained_loss_pct", "goal": "minimize"}
