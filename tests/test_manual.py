@@ -56,7 +56,7 @@ def test_the_readme_leads_to_every_page():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("experiment", experiments())
+@pytest.mark.parametrize("experiment", list(experiments()))
 def test_plan_takes_every_experiment(tmp_path, experiment):
     text = yaml.safe_dump(experiment)
     (tmp_path / "vars.yml").write_text(text)
