@@ -155,8 +155,10 @@ def cgroup_peak_mb(bench: Bench, *, is_update: bool) -> float:
     group.mkdir()
     enter = ["ip", "netns", "exec", bench.lab.namespace(SENSOR)]
     command = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', str(group / "cgroup.procs"), *enter]
-    command += bench.suricata(file, "--af-packet=cap0", "--set", "af-packet.0.interface=cap0")
-    command += ["--set", "af-packet.0.threads=1", "--set", "af-packet.0.cluster-id=99"]
+    # Suricata crashes where --set makes a list that its configuration lacks.
+    port = bench.folder / "port.yaml"
+    port.write_text("%YAML 1.1\n---\naf-packet: [{interface: cap0, threads: 1, cluster-id: 99}]\n")
+    command += bench.suricata(file, "--include", port, "--af-packet=cap0")
     try:
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as suricata:
             assert suricata.stdout and any("Engine started" in line for line in suricata.stdout)
