@@ -101,9 +101,6 @@ def _knobs_on(sensor: Sensor, shell: Shell, names: Iterable[str]) -> tuple[list[
     try:
         interface = read_json(sensor.facts_file).get("interface", "")
         if sensor.replays_on_board:
-            # The survey's veth pair has gone with its other settings.
-            lease = replace(lease, interface="")
-            trial.sensor = replace(trial.sensor, leases={**sensor.leases, "sensor": lease})
             leave_out_card(trial, sensor.host.real_port)
             interface = make_veth(trial, shell)
         files = [replace(file, name=f"work/{file.name}") for file in sensor.experiment.workload.uploads()]

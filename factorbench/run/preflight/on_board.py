@@ -38,7 +38,8 @@ def make_veth(run: SensorRun, shell: Shell) -> str:
     """Returns the name of its receiving end, which is the lease's interface from now on."""
     sensor, name = run.sensor, run.sensor.wiring.capture_interface
     assert name
-    request = Request(sensor.lease).add("apply_setting", "veth", name.removesuffix("-in"), "on")
+    # The lease may still name an earlier pair, which is gone.
+    request = Request(replace(sensor.lease, interface="")).add("apply_setting", "veth", name.removesuffix("-in"), "on")
     ask(shell, sensor.lease, request, sensor.silence_s)
     run.sensor = replace(sensor, leases={**sensor.leases, "sensor": replace(sensor.lease, interface=name)})
     return name
