@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from factorbench.analysis.rule_costs.rule_set import rule_key
+
 Interval = tuple[float, float]
 Objection = Literal["flowbits", "alerts"]
 """Why a costly rule is not proposed: too many rules test its flowbits, or it alerts and costs little."""
@@ -53,7 +55,7 @@ class RuleCost:
 
     @property
     def key(self) -> str:
-        return str(self.sid) if self.gid == 1 else f"{self.gid}:{self.sid}"
+        return rule_key(self.gid, self.sid)
 
 
 @dataclass(frozen=True)

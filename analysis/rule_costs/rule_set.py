@@ -9,6 +9,11 @@ Choice = frozenset[int]
 """Some of the rules, each by its place in the set, from 0."""
 
 
+def rule_key(gid: int, sid: int) -> str:
+    """As Suricata's alerts and suricata-update name a rule."""
+    return str(sid) if gid == 1 else f"{gid}:{sid}"
+
+
 @dataclass(frozen=True)
 class Rule:
     sid: int
@@ -26,8 +31,7 @@ class Rule:
 
     @property
     def key(self) -> str:
-        """As Suricata's alerts and suricata-update name it."""
-        return str(self.sid) if self.gid == 1 else f"{self.gid}:{self.sid}"
+        return rule_key(self.gid, self.sid)
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,11 @@ def read_baselines(sensor: Sensor, shell: Shell, interface: str) -> dict[str, li
     experiment, workload = sensor.effective, sensor.effective.workload_at({})
     factors = [factor for factor in sensor.factors if is_readable(factor, experiment, UNMEASURED)]
     request = Request(sensor.lease)
-    for factor in factors:
+    for place, factor in enumerate(factors):
         for index, target in enumerate(read_on_sensor(factor, experiment)):
             if target.set_by_agent:
                 setting = target.setting(factor.known_levels[0])
-                request.add("read_setting", f"found.{factors.index(factor)}.{index}", setting.kind, setting.key)
+                request.add("read_setting", f"found.{place}.{index}", setting.kind, setting.key)
     reply = ask(shell, sensor.lease, request, sensor.silence_s + CHECKS_S) if factors else Reply()
     running = _inspect(sensor, shell, interface)
 
