@@ -9,12 +9,11 @@ from factorbench.errors import FactorbenchError
 from factorbench.experiment.wiring import GIGABIT_PPS
 from factorbench.results.files import read_json, write_json
 from factorbench.run.inner.rate_searches import FinalRateSearch
-from factorbench.run.inner.searches import Try, loss_of, number_in
+from factorbench.run.inner.searches import Try, loss_of, metrics_of, number_in
 from factorbench.run.sensor import Sensor
 from factorbench.run.state import SensorRun
 
 _LABEL = "load"
-_BIT_COLUMNS = ("offered_pps", "offered_mbps")
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ def settle(run: SensorRun) -> bool:
         frozen = read_json(sensor.folder.frozen_file)
         frozen["experiment"]["traffic"] |= keys
         write_json(sensor.folder.frozen_file, frozen)
-    frame = frame_bytes({name: number_in(last, name) or 0 for name in _BIT_COLUMNS})
+    frame = frame_bytes(metrics_of(last))
     holds = f"gets through {both_ways(found.capacity_pps, frame)}" if found.capacity_pps else "holds all that was sent"
     run.journal.say(f"load: {both_ways(found.load_pps, frame)}, since the baseline {holds}")
     return True
