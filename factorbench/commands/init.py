@@ -39,7 +39,8 @@ def init(folder: Path, example: str | None) -> None:
         click.echo(f"{'Kept your' if name in present else 'Wrote'} {folder / name}")
     click.echo(
         "\nPut your devices in inventory.yml, or start the virtual ones with `sudo factorbench lab up`. Then:\n"
-        f"  cd {shlex.quote(str(folder))}\n  factorbench plan\n  factorbench run"
+        f"  cd {shlex.quote(str(folder))}\n  factorbench plan\n  factorbench run\n"
+        "To have an experiment written for your device in place of vars.yml, see `factorbench suggest --help`."
     )
 
 

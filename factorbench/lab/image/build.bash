@@ -8,7 +8,7 @@ installed=(apt busybox-static ethtool iproute2 kmod openssh-server procps python
 offered=(iperf3 nftables python3-scapy)
 if [[ $2 == systemd ]]; then
     installed+=(dbus network-manager systemd-sysv systemd-zram-generator udev)
-    offered+=(suricata)
+    offered+=(suricata tcpreplay)
 fi
 
 # Downloads packages, with the dependencies that the guest lacks, to a folder inside it.
