@@ -5,6 +5,8 @@ those. Each takes about ten minutes with a few thousand rules.
 
     patch   from `suggest` to the patch. Then stock and patched Suricata run in turn, with no help from factorbench.
     blind   five ways to see less, beside a harmless factor.
+    hours   the time that `plan` gives for the suggested experiment, and the time that it takes. Where BESIDE names
+            another checkout with its .venv, also the time of each one's `suggest`.
 """
 
 import json
@@ -13,6 +15,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -29,6 +32,7 @@ from factorbench.results.files import read_json
 from factorbench.results.store import runs_of
 
 QUOTA_PCT = 8
+PROGRAM = Path(sys.executable).with_name("factorbench")
 STOCK = Path("/etc/suricata/suricata.yaml")
 PAIRS, SECONDS = 4, 10
 SEGMENT_BYTES = 1448
@@ -47,15 +51,42 @@ def _inputs() -> dict[str, Any]:
     return {"workload": workload, "traffic": {"type": "tcpreplay", "pcap": os.environ["PCAP"]}}
 
 
+def _command(lab: Lab, folder: Path, *words: str, program: Path = PROGRAM) -> list[str]:
+    return [str(program), *words, "-i", str(lab.inventory), "--results-dir", str(folder / "results")]
+
+
+def _seconds(command: list[str]) -> float:
+    began = time.monotonic()
+    subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=True)
+    return time.monotonic() - began
+
+
+def _suggest(lab: Lab, experiment: Path, program: Path = PROGRAM) -> list[str]:
+    words = ["suggest", "--workload", "suricata", "-o", str(experiment), "-e", json.dumps(_inputs())]
+    return _command(lab, experiment.parent, *words, program=program)
+
+
+def hours(lab: Lab, folder: Path) -> Iterator[Check]:
+    experiment = Path(tempfile.mkdtemp(dir=folder), "suggested.yml")
+    if beside := os.environ.get("BESIDE"):
+        other = Path(tempfile.mkdtemp(dir=folder), "suggested.yml")
+        other_s = _seconds(_suggest(lab, other, Path(beside, ".venv/bin/factorbench")))
+    suggest_s = _seconds(_suggest(lab, experiment))
+    if beside:
+        yield f"suggest took {suggest_s:.0f} s, and that of {beside} {other_s:.0f} s", suggest_s < other_s / 3
+    plan = subprocess.check_output(_command(lab, experiment.parent, "plan", str(experiment)), text=True)
+    print(plan, file=sys.stderr)
+    planned_s = 3600 * float(re.findall(r"Estimated time: ([\d.]+) hours", plan)[0])
+    run_s = _seconds(_command(lab, experiment.parent, "run", str(experiment)))
+    yield f"plan said {planned_s:.0f} s, and the run took {run_s:.0f} s", abs(planned_s - run_s) <= run_s / 4
+
+
 def patch(lab: Lab, folder: Path) -> Iterator[Check]:
-    experiment, results = folder / "suggested.yml", folder / "results"
-    program = str(Path(sys.executable).with_name("factorbench"))
-    common = ["-i", str(lab.inventory), "--results-dir", str(results)]
-    suggest = [program, "suggest", *common, "--workload", "suricata", "-o", str(experiment)]
-    for command in ([*suggest, "-e", json.dumps(_inputs())], [program, "run", *common, str(experiment)]):
-        subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=True)
+    experiment = folder / "suggested.yml"
+    _seconds(_suggest(lab, experiment))
+    _seconds(_command(lab, folder, "run", str(experiment)))
     suggested = yaml.safe_load(experiment.read_text())
-    host = runs_of(results / suggested["experiment"])[0].host(SENSOR)
+    host = runs_of(folder / "results" / suggested["experiment"])[0].host(SENSOR)
     verdict = read_json(host.verdict_file)
 
     configs = {"stock": STOCK, "patched": Path(shutil.copy(STOCK, folder / "patched.yaml"))}
@@ -158,4 +189,4 @@ def blind(lab: Lab, folder: Path) -> Iterator[Check]:
 if __name__ == "__main__":
     if not {"RULES", "PCAP"} <= os.environ.keys():
         sys.exit(__doc__)
-    sys.exit(main({"patch": patch, "blind": blind}, QUOTA_PCT, str(__doc__)))
+    sys.exit(main({"patch": patch, "blind": blind, "hours": hours}, QUOTA_PCT, str(__doc__)))

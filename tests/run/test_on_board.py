@@ -56,6 +56,22 @@ def test_the_card_is_left_out_and_the_verdict_says_so(replayed):
     assert host.json("facts.json")["interface"] == "cap0"
 
 
+def test_no_thread_is_pinned_beside_the_generator(lab, tmp_path):
+    project = Project(tmp_path, lab.inventory)
+    project.set_host_variables(sensor1=ON_BOARD)
+    experiment = {
+        "experiment": "pinned",
+        "workload": {"type": "suricata", "rule_count": 1},
+        "traffic": {"type": "tcpreplay", "pps": 100, "seconds": 0.1},
+        "response": {"metric": "loss_pct", "goal": "minimize"},
+        "factors": [{"knob": "pinned_threads"}, {"name": "mode", "levels": ["a", "b"], "condition": True}],
+        "replicates": 1,
+        "preflight": False,
+    }
+    project.run(experiment)
+    assert "generator's core" in project.host("sensor1").json("experiment.json")["left_out"]["pinned_threads"]
+
+
 def test_suggest_offers_no_knob_of_the_card_and_leaves_no_interface(lab, tmp_path):
     project = Project(tmp_path, lab.inventory)
     project.set_host_variables(sensor1=ON_BOARD | {"line_pps_limit": 2000})

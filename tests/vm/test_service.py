@@ -1,8 +1,13 @@
-"""Debian's own suricata.service on the systemd guest, from `suggest` to the undo, with nothing copied by hand."""
+"""Debian's own suricata.service on the systemd guest, from `suggest` to the undo, with nothing copied by hand.
 
+The service has one rule, and those of the file that FACTORBENCH_TEST_RULES names, if any. A few hundred are enough.
+"""
+
+import os
 import random
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 import yaml
@@ -21,7 +26,7 @@ set -e
 DEBIAN_FRONTEND=noninteractive apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq suricata
 sed -i 's/interface: eth0/interface: {PORT}/' {FILE}
 rules=$(sed -n 's/^default-rule-path: *//p' {FILE})
-mkdir -p $rules && echo '{RULE}' >$rules/suricata.rules
+mkdir -p $rules && {{ echo '{RULE}'; cat /tmp/more.rules; }} >$rules/suricata.rules
 systemctl reset-failed suricata || true
 systemctl restart suricata
 """
@@ -52,6 +57,8 @@ def await_capture(vm):
 def vm(make_module_lab):
     lab = make_module_lab(vm=True, systemd=True)
     on(lab, GUEST, "systemctl is-system-running --wait; :")
+    more = Path(os.environ.get("FACTORBENCH_TEST_RULES", os.devnull)).read_bytes()
+    subprocess.run(["ssh", "-F", lab.ssh_config, GUEST, "cat >/tmp/more.rules"], input=more, check=True)
     on(lab, GUEST, INSTALL)
     await_capture(lab)
     return lab

@@ -67,7 +67,8 @@ def _settle_experiment(run: SensorRun, shell: Shell, definition: Definition, fac
         "cpu_count": int(facts["cpu_count"]),
         "cpu_mask": sum(2**cpu for cpu in members(facts["online_cpus"]) - members(facts["isolated_cpus"])),
     }
-    baselines = frozen.get("baselines") or read_baselines(run.sensor, shell, probed.get("interface", ""))
+    if (baselines := frozen.get("baselines")) is None:
+        baselines = read_baselines(run.sensor, shell, probed.get("interface", ""))
     loaded = services.with_installed(definition.load(measured, baselines), run.sensor.experiment.workload)
     run.sensor = replace(run.sensor, experiment=loaded.experiment)
     leave_out_lacking(run, shell, loaded.left_out)

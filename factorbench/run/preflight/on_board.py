@@ -59,6 +59,8 @@ def why_left_out(change: Control | Factor, port: str) -> str:
     """Empty for a change that bears on a replay on the board. `port` is the sensor's real one, if it has any."""
     if change.device != "sensor":
         return f"the board replays to itself, with no {change.device}"
+    if change.knob == "pinned_threads":
+        return "the board replays to itself, and a pinned thread could take the generator's core"
     # That knob keeps the workload off the core that takes the card's interrupts.
     is_of_the_card = change.knob == "cpus" or any(
         (target.sysctl or "").startswith(_RECEIVE_PATH)
