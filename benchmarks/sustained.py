@@ -21,7 +21,8 @@ from factorbench.results.files import read_json
 
 QUOTA_PCT = 5
 SHORT_S, LONG_S = 3, 30
-LONG_TRIALS, SHORT_PER_LONG = 3, 2
+LONG_TRIALS = 3
+AGAIN = [4096, 4097]
 LOADS = (0.7, 1.4, 2.5)
 """Times the rate that the workload handles."""
 TOLERANCE = 5
@@ -38,9 +39,10 @@ def agreement(workload: Mapping[str, Any], option: str, sizes: list[int], lab: L
         {"name": "rate", "traffic": "pps", "levels": rates},
         {"name": "length", "traffic": "seconds", "levels": [SHORT_S, LONG_S]},
         {"name": "buffer", "option": option, "levels": sizes, "condition": True},
-        {"name": "again", "levels": list(range(SHORT_PER_LONG)), "condition": True},
+        # It does nothing, but lets the short trials outnumber the long ones.
+        {"name": "again", "sysctl": "net.core.somaxconn", "levels": AGAIN, "condition": True},
     ]
-    exclude = [{"length": LONG_S, "again": again} for again in range(1, SHORT_PER_LONG)]
+    exclude = [{"length": LONG_S, "again": again} for again in AGAIN[1:]]
     design = {"exclude": [{"length": LONG_S, "buffer": sizes[1]}, *exclude]}
     keys = {"workload": workload, "traffic": traffic, "factors": factors, "design": design, "replicates": LONG_TRIALS}
     trials = measured(run(lab, folder, option, **keys))

@@ -4,6 +4,7 @@ One heat's noise only decides where to look. What is listed is measured afresh, 
 """
 
 import heapq
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -14,6 +15,7 @@ from factorbench.analysis.rule_costs.rule_set import Choice, RuleSet
 PARTS = 4
 """Lanes in a heat, beside those that they are compared with."""
 _USUAL_SPLITS, _MOST_SPLITS = 36, 72
+_HEATS_FOR_A_THOUSAND = 5
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ def screen(course: Course) -> Iterator[tuple[Suspect, Timing]]:
 def split(course: Course, groups: list[Suspect], least_cost: float, large_cost: float) -> tuple[list[Suspect], int]:
     """The single rules that seem to cost at least `least_cost`, and how many larger parts were left unsplit.
 
-    Only parts that promise `large_cost` are split beyond the usual number of heats.
+    The part that promises most for each heat that it still needs goes first. Beyond the usual number of heats, one of
+    a thousand rules must promise `large_cost`, and a smaller one less.
     """
     rule_set = course.rule_set
     singles: list[Suspect] = []
@@ -75,12 +78,13 @@ def split(course: Course, groups: list[Suspect], least_cost: float, large_cost: 
         if len(suspect.rules) == 1:
             singles.append(Suspect(f"sid {rule_set.rules[min(suspect.rules)].key}", suspect.rules, suspect.cost))
         else:
-            heapq.heappush(waiting, (-promise, min(suspect.rules), suspect))
+            heats_left = math.ceil(math.log2(len(suspect.rules)) / math.log2(PARTS))
+            heapq.heappush(waiting, (-promise / heats_left, min(suspect.rules), suspect))
 
     for group in groups:
         follow(group, group.cost)
     for number in range(1, _MOST_SPLITS + 1):
-        if not waiting or (number > _USUAL_SPLITS and -waiting[0][0] < large_cost):
+        if not waiting or (number > _USUAL_SPLITS and -waiting[0][0] < large_cost / _HEATS_FOR_A_THOUSAND):
             break
         whole = heapq.heappop(waiting)[-1]
         parts = {f"part {place}": part for place, part in enumerate(_parts(rule_set, whole.rules), 1)}

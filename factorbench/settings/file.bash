@@ -26,7 +26,7 @@ read_file() {
     [[ -f $1 && -r $1 ]] || { echo "$1 is not a file that can be read" >&2 && return 1; }
     text=$(<"$1") || return
     # A kernel file that offers a choice marks the present one: "always [madvise] never".
-    if [[ $text =~ \[([^]]+)\] ]] && is_kernel_file "$1"; then text=${BASH_REMATCH[1]}; fi
+    if is_kernel_file "$1" && [[ $text =~ \[([^]]+)\] ]]; then text=${BASH_REMATCH[1]}; fi
     printf '%s\n' "$text"
 }
 

@@ -62,9 +62,9 @@ def test_no_thread_is_pinned_beside_the_generator(lab, tmp_path):
     experiment = {
         "experiment": "pinned",
         "workload": {"type": "suricata", "rule_count": 1},
-        "traffic": {"type": "tcpreplay", "pps": 100, "seconds": 0.1},
+        "traffic": {"type": "tcpreplay", "pps": 1000, "seconds": 0.5},
         "response": {"metric": "loss_pct", "goal": "minimize"},
-        "factors": [{"knob": "pinned_threads"}, {"name": "mode", "levels": ["a", "b"], "condition": True}],
+        "factors": [{"knob": "pinned_threads"}, {"name": "rate", "traffic": "pps", "levels": [1000, 2000]}],
         "replicates": 1,
         "preflight": False,
     }

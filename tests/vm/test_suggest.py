@@ -27,6 +27,7 @@ def test_suggest_offers_the_knobs_that_the_guest_has(vm, tmp_path):
     for lacking in ("governor", "power_mode", "lro"):
         assert lacking not in text
         assert any("left out" in line and lacking in line for line in output.splitlines())
+    assert "refuses its present value" not in output
     assert on(vm, GUEST, STATE) == before
 
 
