@@ -88,6 +88,7 @@ class Survey:
             *self._response(workload["type"]),
             "",
             _comment("The likeliest first. Each starts from what the sensor has. Remove any that you cannot accept."),
+            _comment("A knob's comment describes the case in which it helps, which may not be yours."),
             "factors:",
             *(line for factor in chosen for line in _factor(factor)),
         ]

@@ -120,7 +120,7 @@ class Searching(Purpose):
         backlog = f", busy {metrics['drain_s']:g} s after" if metrics.get("drain_s") else ""
         alerts = f", alerts_lost_pct {metrics['alerts_lost_pct']:.4g}" if metrics.get("alerts_lost_pct") else ""
         tried = f"{self.in_words(probe.amount, metrics)} for {probe.seconds:g} s"
-        run.journal.say(f"{self.NAME}, {label}  {tried}  {found}{backlog}{alerts}")
+        run.journal.say(f"{self.NAME}, {label}  probe {row['trial']}  {tried}  {found}{backlog}{alerts}")
         self.probe(run)
 
 
