@@ -173,7 +173,9 @@ class Definition:
         wiring = parse_wiring({name: value for name, value in values.items() if value is not None}, self.host)
         for role, host in (("generator", wiring.generator), ("router", wiring.router)):
             if host is not None and host not in self._host_variables["hostvars"]:
-                raise FactorbenchError(f"{self.host}: {role}: the inventory has no host '{host}'. Add it.")
+                raise FactorbenchError(
+                    f"{self.host}: {role}: the inventory has no host '{host}'. Add it, outside the group sensors."
+                )
         return wiring
 
     def secrets(self) -> dict[str, str]:

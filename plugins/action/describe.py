@@ -15,4 +15,5 @@ class ActionModule(Step):
     def perform(self) -> Result:
         definition = self.definition()
         definition.read()
+        definition.wiring()  # Refuses a generator or a router that the inventory lacks, as a run would.
         return {f"{device}_programs": names for device, names in needed(definition.load().experiment).items()}

@@ -3,7 +3,7 @@ import os
 import subprocess
 
 import pytest
-from playbook import CHECKOUT
+from playbook import CHECKOUT, Project
 from preparing import changes, play, undo_playbook
 
 INSTALL = CHECKOUT / "scripts/install_packages.bash"
@@ -72,3 +72,10 @@ def test_a_namespace_sensor_gets_no_lasting_change_and_has_nothing_to_undo(lab, 
 
     hindrances = "ansible_python_interpreter=/missing ansible_become_exe=/missing"
     assert changes(play(lab.inventory, undo_playbook(tmp_path), "-l", "sensor1", "-e", hindrances)) == 0
+
+
+def test_a_generator_that_the_inventory_lacks_is_refused_as_a_run_would(lab, tmp_path):
+    project = Project(tmp_path, lab.inventory)
+    project.set_host_variables(sensor1={"generator": "sender"})
+    said = project.run((CHECKOUT / "vars.yml").read_text(), "-l", "sensor1", playbook="prepare", succeeds=False)
+    assert "the inventory has no host 'sender'. Add it, outside the group sensors." in said
