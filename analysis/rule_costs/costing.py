@@ -27,9 +27,9 @@ from factorbench.analysis.rule_costs.search import Course, Suspect
 _PASS_S = 0.5
 """A capture is looped until all the rules take about this long, so that an engine's start does not count."""
 _LEAST_S_PER_PACKET = 3e-6
-_NOISE, _CLEAR = 0.015, 0.08
-"""Of the backdrop's time: a part that adds less than the first is not followed, and noise seldom reaches the second."""
-_LEAST_SHARE, _LARGE_SHARE = 0.003, 0.02
+_NOISE = 0.015
+"""Of the backdrop's time: a part that adds less is not followed."""
+_LEAST_SHARE = 0.003
 _MOST_RULES, _MOST_GROUPS = 16, 8
 _FULL_HEATS = 3
 
@@ -46,7 +46,7 @@ def costs(rule_set: RuleSet, timer: Timer, packets: int, alpha: float) -> Costs:
 
     screened = list(search.screen(course))
     costly = [group for group, _ in screened if group.cost >= least_cost]
-    singles, unsplit = search.split(course, costly, least_cost, max(_CLEAR, _LARGE_SHARE * full_cost))
+    singles, unsplit = search.split(course, costly, least_cost)
     groups = estimates.beyond_noise(course, _costliest(costly, _MOST_GROUPS), alpha, "groups")
     rules = estimates.beyond_noise(course, _costliest(singles, _MOST_RULES), alpha, "rules")
 

@@ -14,8 +14,7 @@ from factorbench.analysis.rule_costs.rule_set import Choice, RuleSet
 
 PARTS = 4
 """Lanes in a heat, beside those that they are compared with."""
-_USUAL_SPLITS, _MOST_SPLITS = 36, 72
-_HEATS_FOR_A_THOUSAND = 5
+_MOST_SPLITS = 72
 
 
 @dataclass(frozen=True)
@@ -62,11 +61,10 @@ def screen(course: Course) -> Iterator[tuple[Suspect, Timing]]:
             yield Suspect(name, rules, added.cpu_s / backdrop.cpu_s), added
 
 
-def split(course: Course, groups: list[Suspect], least_cost: float, large_cost: float) -> tuple[list[Suspect], int]:
+def split(course: Course, groups: list[Suspect], least_cost: float) -> tuple[list[Suspect], int]:
     """The single rules that seem to cost at least `least_cost`, and how many larger parts were left unsplit.
 
-    The part that promises most for each heat that it still needs goes first. Beyond the usual number of heats, one of
-    a thousand rules must promise `large_cost`, and a smaller one less.
+    The part that promises most for each heat that it still needs goes first.
     """
     rule_set = course.rule_set
     singles: list[Suspect] = []
@@ -82,9 +80,9 @@ def split(course: Course, groups: list[Suspect], least_cost: float, large_cost: 
             heapq.heappush(waiting, (-promise / heats_left, min(suspect.rules), suspect))
 
     for group in groups:
-        follow(group, group.cost)
+        follow(group, promise=2 * group.cost)  # Until it is split, it may hide one rule.
     for number in range(1, _MOST_SPLITS + 1):
-        if not waiting or (number > _USUAL_SPLITS and -waiting[0][0] < large_cost / _HEATS_FOR_A_THOUSAND):
+        if not waiting:
             break
         whole = heapq.heappop(waiting)[-1]
         parts = {f"part {place}": part for place, part in enumerate(_parts(rule_set, whole.rules), 1)}

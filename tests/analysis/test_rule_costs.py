@@ -91,6 +91,12 @@ def test_thinly_spread_costs_do_not_use_up_the_search():
     assert Sensor(plain(8000), spread | {4005: 0.04}).costs().rules[0].sid == 4006
 
 
+def test_a_modest_rule_in_a_huge_group_is_found_beside_many_costlier_ones():
+    rules = [*plain(400), *(Rule(1000 + number, "huge") for number in range(5000))]
+    seconds = dict.fromkeys(range(0, 400, 33), 0.05) | {3000: 0.02}
+    assert rules[3000].sid in [rule.sid for rule in Sensor(rules, seconds).costs().rules]
+
+
 def with_flowbit(testers):
     bit = frozenset({"flowbits a"})
     return [
