@@ -57,7 +57,8 @@ def _design(study: Study, design: Design) -> Iterator[str]:
 
 def _aliases(design: Design) -> Iterator[str]:
     if design.aliases:
-        yield "Aliases (effects of up to three factors that screening cannot tell apart):"
+        yield "Aliases: screening tries only some combinations, so it cannot tell apart the effects on one line."
+        yield "AB is what A and B do together beyond their own effects. Those of over three factors are not listed."
         for chain in design.aliases:
             yield fill(" = ".join(chain), _WIDTH, initial_indent="  ", subsequent_indent="      ")
     elif design.resolution:
@@ -87,15 +88,16 @@ def _trials(
     if budget.move_rounds:
         yield f"  {'moving levels':<14}{budget.move_trials:>7,}  at most, in {counted(budget.move_rounds, 'round')}"
     if budget.pairs:
-        yield f"  {'confirmation':<14}{budget.confirm_trials:>7,}  {budget.pairs} pairs{conditions}{repeats}"
-        more = f"{budget.most_pairs} pairs are kept for a faint gain, out of the moves; " * (
-            budget.most_pairs > budget.pairs
-        )
-        yield f"{'':<25}({more}a clear gain stops at {min(budget.pairs, *LOOKS)})"
+        pairs = f"{budget.pairs} pairs of the baseline and the best"
+        yield f"  {'confirmation':<14}{budget.confirm_trials:>7,}  {pairs}{conditions}{repeats}"
+        if budget.pairs > min(LOOKS):
+            yield f"{'':<25}a clear gain stops after {min(LOOKS)} pairs"
+        if budget.most_pairs > budget.pairs:
+            yield f"{'':<25}a faint gain gets {budget.most_pairs} pairs, out of the trials for moving levels"
     cap = "and any retries" if study.max_trials is None else f"of max_trials {study.max_trials:,}, which counts retries"
     yield f"  {'in all':<14}{budget.trials:>7,}  {cap}"
     seconds = duration.seconds(budget, seconds_per_trial, seconds_per_setup, closing_s)
-    closing = ", with what follows the confirmation" if closing_s else ""
+    closing = ", to the end of the run" if closing_s else ""
     yield f"Estimated time: {duration.in_words(seconds)}{closing}"
 
 

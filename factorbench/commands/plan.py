@@ -72,6 +72,10 @@ def plan(noise: float | None, seconds_per_trial: float | None, listing: bool, sc
     click.echo("\n\n".join(f"== {', '.join(hosts)}\n{text}" if wired else text for text, hosts in hosts_of.items()))
 
 
+def _closing_searches(kind: str, probes: int) -> str:
+    return f"It includes two {kind} searches, for the baseline and the winner, of up to {probes} probes each."
+
+
 def _outlook(definition: "Definition", wired: bool, noise: float | None, seconds: float | None) -> Iterator[str]:
     from factorbench.experiment.knobs import UNMEASURED  # Not before Ansible is configured.
     from factorbench.run.preflight import opening
@@ -96,10 +100,9 @@ def _outlook(definition: "Definition", wired: bool, noise: float | None, seconds
     elif experiment.workload.most_rules:
         yield "The time to load the rules is not included, since no run on this sensor has measured it yet."
     if experiment.rate_search and not experiment.response_is_searched:
-        yield f"Then two rate searches, of up to {experiment.rate_search.max_trials} trials each."
+        yield _closing_searches("rate", experiment.rate_search.max_trials)
     if experiment.searches_rules:
-        trials = experiment.search_options.max_trials
-        yield f"Then two rule searches, of up to {trials} trials each."
+        yield _closing_searches("rule", experiment.search_options.max_trials)
     yield from (f"'{name}' is left out: {why}." for name, why in loaded.left_out.items())
     if unread := [
         f.name for f in experiment.factors if f.lacks_baseline and f.name not in (*left_out, *loaded.left_out)

@@ -41,7 +41,7 @@ _NEXT = {
     State.LIMITS_UNMET: "set a looser limit, lower the load, or try other levels. final.log has each breach.",
     State.LOAD_TOO_LIGHT: "run it with more load (traffic.pps), or find the rate that it holds with rate_search: true.",
     State.NOTHING_PROCESSED: _READ_OUTPUT,
-    State.MEASURED: "add factors to look for better settings.",
+    State.MEASURED: "to look for better settings, run an experiment that has factors.",
     State.BACKLOG: "for a load that lasts, run it with the response sustained_loss_pct.",
 }
 
