@@ -3,6 +3,7 @@
 from factorbench.analysis.bit_rate import both_ways, in_mbps, mbps_text
 from factorbench.analysis.rate_search import Rate
 from factorbench.analysis.study import Levels
+from factorbench.analysis.verdict import Verdict
 from factorbench.report import wording
 from factorbench.results.record import Record
 
@@ -21,7 +22,7 @@ def bounds(rate: Rate) -> str:
 
 
 def to_plan_on(rate: Rate) -> str:
-    if rate.safe_pps is None:
+    if rate.safe_pps is None or (rate.upper_pps is None and rate.safe_pps == rate.lower_pps):
         return bounds(rate)
     mbps = in_mbps(rate.safe_pps, rate.frame_bytes)
     bits = f" or {mbps_text(mbps)} Mbit/s" if mbps else ""
@@ -43,9 +44,11 @@ def name(record: Record) -> str:
     return f"Highest rate within {search.loss_pct:g}% loss" if search and search.loss_pct else "Loss-free rate"
 
 
-def sentences(record: Record, condition: Levels) -> list[str]:
+def sentences(record: Record, verdict: Verdict) -> list[str]:
     """One, or none where no rate was searched."""
-    found = under(record, condition)
+    found = under(record, verdict.condition)
+    if verdict.best == verdict.baseline_levels:
+        found.pop("winner", None)
     safe = " to plan on" * any(each.safe_pps is not None for each in found.values())
     listed = "; ".join(f"{to_plan_on(each)} for the {of}" for of, each in found.items())
     unsettled = " A search stopped short: final.log says why." * (not all(each.settled for each in found.values()))

@@ -157,8 +157,9 @@ def instructions(record: Record, verdict: Verdict, place: int) -> list[tuple[str
     needed = [entry for entry in on_device if not _is_baseline(entry, verdict)]
     if on_device:
         what = "Put the device settings, with the controls that they were measured under, on the sensor for good"
-        as_measured = "No device setting is advised to change. To put the sensor at the baseline that was measured"
-        what = f"{what if needed else as_measured} (playbooks/apply.yml does the same with {shown}/{VARIABLES}):"
+        as_measured = "No device setting is advised to change. To put the sensor as it was measured, with any controls"
+        is_advised = any(entry.get("name") in verdict.baseline_levels for entry in needed)
+        what = f"{what if is_advised else as_measured} (playbooks/apply.yml does the same with {shown}/{VARIABLES}):"
         steps.append((what, shlex.join(apply)))
     if any(_sysctl_lines(needed, verdict)):
         what = f"Or, for the sysctls alone, copy {shown}/{SYSCTL} to the sensor and run there:"

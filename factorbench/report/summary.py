@@ -158,6 +158,10 @@ def _next(record: Record, verdict: Verdict) -> str:
         return f"Next: {holding.MENDS.get(record.soak.cause, holding.MENDS['unknown'])}"
     if state is State.INCONCLUSIVE and verdict.baseline is None:
         return "Next: choose baseline levels that work. final.log says why these failed."
+    if state is State.LOAD_TOO_LIGHT and (rate := rates.of_advice(record, verdict.condition)):
+        if rate.upper_pps is None:
+            return "Next: keep the settings. It held all that was sent: only a faster line or generator can show more."
+        return f"Next: keep the settings, or run it with traffic.pps above {rate.upper_pps:,.0f}, where it loses."
     untried = state is State.GAIN and record.experiment and record.experiment.has_traffic and not record.soak
     return f"Next: {_NEXT[state]}{' Set soak to check that the gain lasts.' * bool(untried)}"
 
@@ -180,7 +184,7 @@ def advice(record: Record, verdict: Verdict, *, brief: bool = False) -> list[str
             f"On fresh trials its gain was {number(verdict.gain)} ({gain_interval(verdict)}).{_with_outliers(verdict)}"
         )
     lines += seeing.sentences(record, verdict)
-    lines += [*rates.sentences(record, verdict.condition), *rule_counts.sentences(record, verdict.condition)]
+    lines += [*rates.sentences(record, verdict), *rule_counts.sentences(record, verdict.condition)]
     return [*lines, _next(record, verdict)]
 
 

@@ -128,6 +128,22 @@ def test_the_safe_rate_comes_before_the_bounds(tmp_path):
     ) in write_host(simulate(tmp_path, helped_by_buffer, factors=BUFFER, rates=rates))
 
 
+@pytest.mark.parametrize(
+    ("upper", "told", "step"),
+    [
+        (None, "at least 100,000 pps", "It held all that was sent"),
+        (104_000, "100,000 pps (measured: 100,000 to 104,000 pps)", "traffic.pps above 104,000"),
+    ],
+)
+def test_a_light_load_whose_rate_was_searched_names_no_winner_and_asks_for_no_search(tmp_path, upper, told, step):
+    rates = [rate(of, 100_000, upper, safe_pps=100_000) for of in ("baseline", "winner")]
+    folder = simulate(tmp_path, lambda levels, noise: {"loss_pct": 0}, factors=BUFFER, rates=rates)
+    first, *_, found, last = write_host(folder).splitlines()
+    assert first.startswith("pi: Load too light")
+    assert found == f"  Loss-free rate to plan on: {told} for the baseline."
+    assert step in last and "rate_search" not in last
+
+
 def test_an_edited_table_changes_no_result_and_is_named(tmp_path):
     folder = simulate(tmp_path, helped_by_buffer, factors=BUFFER)
     finding, table = write_host(folder).splitlines()[0], folder.trials_table.path

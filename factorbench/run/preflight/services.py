@@ -55,7 +55,7 @@ def announce(run: SensorRun) -> None:
     overheads = Overheads.of_newest_run(sensor.folder.path.parents[2], sensor.folder_name, experiment)
     length = duration.in_words(Durations.expected(experiment, overheads).total_s(study_of(experiment, sensor.left_out)))
     loading = "" if overheads.measured_in else ", and the time that its rules take to load for each set-up"
-    run.journal.say(f"{experiment.workload.unit} is off duty until the run ends: up to {length}{loading}.")
+    run.journal.say(f"{experiment.workload.unit} is off duty until the run ends: about {length}{loading}.")
 
 
 def _refuse_another(sensor: Sensor, shell: Shell, interface: str) -> None:
