@@ -107,7 +107,8 @@ def _outlook(definition: "Definition", wired: bool, noise: float | None, seconds
     if unread := [
         f.name for f in experiment.factors if f.lacks_baseline and f.name not in (*left_out, *loaded.left_out)
     ]:
-        yield f"The baseline of {', '.join(unread)} is read from the sensor when the run starts. A stand-in is shown."
+        yield f"The baseline of {', '.join(unread)} is read from the sensor when the run starts."
+        yield "The levels and ranges shown for them are stand-ins, and the run's may differ."
     if left_out:
         yield f"Left out by 'hosts': {', '.join(left_out)}."
     for name, value in UNMEASURED.items():

@@ -322,7 +322,8 @@ pattern_matcher:
   workloads: [suricata]
   targets: [{option: set.mpm-algo}]
   high: ac-ks
-  helps: Suricata was built without Hyperscan, as it often is on ARM.
+  needless_at: {pattern_matcher: hs}
+  helps: Suricata does not use Hyperscan, as is common on ARM.
   relieves: [The workload's one core, All cores, The workload's pace]
   danger: Where Suricata has Hyperscan, that is faster.
   source: Suricata, Tuning Considerations
@@ -331,8 +332,9 @@ capture_threads:
   targets: [{option: threads}]
   high: "{{ [1, cpu_count - 1] | max }}"
   otherwise: "{{ cpu_count }}"
-  helps: A thread on every core leaves none to the card's interrupts.
+  helps: A thread on every core leaves none to the kernel, which receives the packets.
   relieves: [All cores, The workload's pace]
+  danger: Fewer threads inspect less where cores are free.
   source: Suricata, suricata.yaml
 pinned_threads:
   workloads: [suricata]
@@ -348,6 +350,7 @@ matcher_contexts:
   targets: [{option: set.detect.sgh-mpm-context}]
   high: full
   otherwise: single
+  needless_at: {pattern_matcher: hs}
   helps: Without Hyperscan, a matcher for each group of rules is faster than one for all.
   relieves: [The workload's one core, All cores, The workload's pace]
   danger: It takes much more memory, and with Hyperscan much longer to start.

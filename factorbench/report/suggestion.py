@@ -104,7 +104,9 @@ class Survey:
 
     def _chosen(self, offered: Sequence[Factor]) -> list[Factor]:
         """The common knobs, and as many of the others that relieve a bottleneck as there is room for."""
+        found = {(factor.name, factor.screened[0]) for factor in offered}
         knobs = {factor.name: knob_named(factor.name) for factor in offered}
+        knobs = {name: knob for name, knob in knobs.items() if found.isdisjoint(knob.needless_at.items())}
         common = [name for name, knob in knobs.items() if knob.common]
         fitting = [name for name, knob in knobs.items() if not knob.common and knob.rival not in knobs]
         relieving = [name for name in fitting if set(knobs[name].relieves) & set(self.suspects)]
