@@ -93,7 +93,7 @@ def _line(record: Record, verdict: Verdict) -> Line:
         score,
         number(verdict.gain) if verdict.gain_confirmed else "",
         summary.gain_interval(verdict) if verdict.gain_confirmed else "",
-        rates.to_plan_on(rate) if rate else "",
+        rates.to_plan_on(rate) if rate and not rates.is_refuted(record, verdict) else "",
     )
 
 

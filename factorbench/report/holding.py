@@ -1,5 +1,6 @@
 """How far a result reaches: the load that it was measured under, whether a buffer carried it, and the soak."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 from factorbench.analysis.bit_rate import both_ways, frame_bytes, in_mbps, mbps_text
@@ -107,6 +108,15 @@ def backlog(record: Record, verdict: Verdict) -> list[str]:
 def is_soaked(record: Record, verdict: Verdict) -> bool:
     """Under conditions, the verdict's top level is that of the first."""
     return record.soak is not None and verdict is record.verdicts[0]
+
+
+def gave_way_pps(record: Record, verdict: Verdict) -> float:
+    """The rate of a soak of this verdict that failed. Infinite where none did, or its rate is not known."""
+    if not (record.soak and record.experiment and is_soaked(record, verdict)) or record.soak.held is not False:
+        return math.inf
+    levels = verdict.condition | verdict.best
+    means = record.means(record.measured_at(levels))
+    return record.soak.pps or _pps(record.experiment.traffic_at(levels), means) or math.inf
 
 
 def soak(record: Record) -> list[str]:

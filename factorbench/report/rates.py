@@ -4,7 +4,7 @@ from factorbench.analysis.bit_rate import both_ways, in_mbps, mbps_text
 from factorbench.analysis.rate_search import Rate
 from factorbench.analysis.study import Levels
 from factorbench.analysis.verdict import Verdict
-from factorbench.report import wording
+from factorbench.report import holding, wording
 from factorbench.results.record import Record
 
 
@@ -39,6 +39,12 @@ def of_advice(record: Record, condition: Levels) -> Rate | None:
     return found.get("winner") or found.get("baseline")
 
 
+def is_refuted(record: Record, verdict: Verdict) -> bool:
+    """Whether the advice failed its soak at the rate that its short trials called safe, or below."""
+    advised = of_advice(record, verdict.condition)
+    return advised is not None and (advised.safe_pps or 0) >= holding.gave_way_pps(record, verdict)
+
+
 def name(record: Record) -> str:
     search = record.experiment.rate_search if record.experiment else None
     return f"Highest rate within {search.loss_pct:g}% loss" if search and search.loss_pct else "Loss-free rate"
@@ -49,6 +55,9 @@ def sentences(record: Record, verdict: Verdict) -> list[str]:
     found = under(record, verdict.condition)
     if verdict.best == verdict.baseline_levels:
         found.pop("winner", None)
+    if is_refuted(record, verdict):
+        listed = "; ".join(f"{bounds(each)} for the {of}" for of, each in found.items())
+        return [f"{name(record)} in short trials: {listed}. Do not plan on it, since the soak failed within it."]
     safe = " to plan on" * any(each.safe_pps is not None for each in found.values())
     listed = "; ".join(f"{to_plan_on(each)} for the {of}" for of, each in found.items())
     unsettled = " A search stopped short: final.log says why." * (not all(each.settled for each in found.values()))

@@ -144,6 +144,14 @@ def test_a_light_load_whose_rate_was_searched_names_no_winner_and_asks_for_no_se
     assert step in last and "rate_search" not in last
 
 
+@pytest.mark.parametrize(("safe_pps", "stands"), [(100_000, False), (60_000, True)])
+def test_a_rate_at_which_the_soak_failed_is_not_one_to_plan_on(tmp_path, safe_pps, stands):
+    rates = [rate("baseline", 41_000, 42_800, safe_pps=36_000), rate("winner", 110_000, 115_000, safe_pps=safe_pps)]
+    soak(folder := simulate(tmp_path, helped_by_buffer, factors=BUFFER, rates=rates), cause="heat")
+    headline = write_host(folder)
+    assert ("rate to plan on" in headline, "Do not plan on it" in headline) == (stands, not stands)
+
+
 def test_an_edited_table_changes_no_result_and_is_named(tmp_path):
     folder = simulate(tmp_path, helped_by_buffer, factors=BUFFER)
     finding, table = write_host(folder).splitlines()[0], folder.trials_table.path
