@@ -32,7 +32,7 @@ watch_disk() { # SECONDS
 time_disk() { # SCRATCH SECONDS [keep]
     local disk sectors now flush from warm
     # A workload that wrote next to nothing is not worth a wait.
-    ((${written:-0} >= 262144)) || return 0
+    ((${written:-0} >= 1048576)) || return 0
     # The folder of a lab's sensor is on the control host's disk, which is no part of what the lab stands in for.
     [[ $1 != "$lease"/* ]] || ! in_namespace || return 0
     disk=$(realpath -- "$(findmnt --noheadings --nofsroot --output SOURCE --target "$1" | tail -n 1)")

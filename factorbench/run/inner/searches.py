@@ -19,6 +19,7 @@ from factorbench.run.state import Purpose, Result, SensorRun, unplanned
 
 Answer = Rate | RuleCount
 
+_LATER_LOSSES = ("alerts_lost_pct", "disk_loss_pct")
 _OWN_COLUMNS = ("search", "trial", "pps", "rule_count", "seconds", "status", "reason", "symptom", *TRAILING_COLUMNS)
 
 
@@ -37,7 +38,7 @@ def number_in(row: dict[str, str], name: str) -> float | None:
 def loss_of(row: dict[str, str]) -> float | None:
     """A sensor that holds its packets and loses its alerts, or outruns its disk, has not held the load."""
     loss = number_in(row, "loss_pct")
-    later = (number_in(row, name) or 0 for name in ("alerts_lost_pct", "disk_loss_pct"))
+    later = (number_in(row, name) or 0 for name in _LATER_LOSSES)
     return None if loss is None else max(loss, *later)
 
 
@@ -118,9 +119,9 @@ class Searching(Purpose):
         )
         found = f"failed: {row['reason']}" if row["reason"] else f"loss_pct {metrics['loss_pct']:.4g}"
         backlog = f", busy {metrics['drain_s']:g} s after" if metrics.get("drain_s") else ""
-        alerts = f", alerts_lost_pct {metrics['alerts_lost_pct']:.4g}" if metrics.get("alerts_lost_pct") else ""
+        later = "".join(f", {name} {metrics[name]:.4g}" for name in _LATER_LOSSES if metrics.get(name))
         tried = f"{self.in_words(probe.amount, metrics)} for {probe.seconds:g} s"
-        run.journal.say(f"{self.NAME}, {label}  probe {row['trial']}  {tried}  {found}{backlog}{alerts}")
+        run.journal.say(f"{self.NAME}, {label}  probe {row['trial']}  {tried}  {found}{backlog}{later}")
         self.probe(run)
 
 
