@@ -5,6 +5,7 @@
     values: ["{{ prepare_nvpmodel_mode }}", "{{ prepare_temp_soft_limit_c }}"]
     root: "{{ __prepare_root }}"
     sudo: "{{ not __prepare_sensor.root }}"
+  become: true
   register: __prepare_profile
 
 - name: board | Say what is set

@@ -13,3 +13,4 @@
         change: key
         values: ["{{ __prepare_sensor.user }}", "{{ __prepare_key }}"]
         sudo: "{{ not __prepare_sensor.root }}"
+      become: true

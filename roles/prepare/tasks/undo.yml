@@ -23,3 +23,4 @@
         change: undo
         root: "{{ __prepare_root }}"
         sudo: "{{ not __prepare_sensor.root }}"
+      become: true
