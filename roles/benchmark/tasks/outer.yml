@@ -2,6 +2,7 @@
 # One pass per round: screen, move levels, confirm, search for the rate, soak. A large round takes several passes.
 - name: outer | Plan the next round, or write the verdict
   factorbench.bench.plan:
+  become: true  # rule-costs times its heats here.
   register: __benchmark_round
 
 # Slots are numbers, because under the linear strategy hosts that loop over different items run one after another.
