@@ -123,5 +123,5 @@ reboot_soon() { # CONTROL_HOST_BOOT_ID
     allow_reboot
     bounded 60 sync
     set -m
-    after 0.5 reboot </dev/null &>/dev/null &
+    { sleep 0.5 && reboot; } </dev/null &>/dev/null &
 }
