@@ -129,7 +129,7 @@ def soak(record: Record) -> list[str]:
     promised = f", where the short trials promised {number(own.promised)}" * (own.promised is not None)
     found = f"{wording.labelled(own.metric)} was {number(own.score)}{promised}"
     if own.held:
-        return [f"It held through a soak of {length}: {found}."]
+        return [f"The result held through a soak of {length}: {found}."]
     found = f"a soak of {length} failed" if own.score is None else f"in a soak of {length}, {found}"
     when = "" if own.at_s is None else f" after {own.at_s:,.4g} s" if own.at_s < 1000 else f" after {own.at_s:,.0f} s"
     cause = "for no cause that was sampled" if own.cause == "unknown" else f"because of {own.cause}"

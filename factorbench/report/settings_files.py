@@ -30,6 +30,7 @@ SYSCTL = "90-factorbench.conf"
 TUNED = "tuned.conf"
 OPTIONS = "workload.yml"
 COMMAND = "workload.sh"
+_ONLY_THE_BASELINE = "Nothing better was found, so you need do nothing. What follows only repeats what was measured."
 
 
 class _Dumper(yaml.SafeDumper):
@@ -136,6 +137,14 @@ def settings_files(record: Record, verdict: Verdict, place: int) -> dict[str, st
 
 def instructions(record: Record, verdict: Verdict, place: int) -> list[tuple[str, str]]:
     """What to do with the files of the verdict at this place, each step with its command."""
+    steps = _steps(record, verdict, place)
+    if steps and verdict.best == verdict.baseline_levels:
+        (what, how), *rest = steps
+        return [(f"{_ONLY_THE_BASELINE} {what}", how), *rest]
+    return steps
+
+
+def _steps(record: Record, verdict: Verdict, place: int) -> list[tuple[str, str]]:
     files = kept_files(record, verdict, place)
     if record.experiment is None or not files:
         return []
@@ -157,9 +166,8 @@ def instructions(record: Record, verdict: Verdict, place: int) -> list[tuple[str
     needed = [entry for entry in on_device if not _is_baseline(entry, verdict)]
     if on_device:
         what = "Put the device settings, with the controls that they were measured under, on the sensor for good"
-        as_measured = "No device setting is advised to change. To put the sensor as it was measured, with any controls"
-        is_advised = any(entry.get("name") in verdict.baseline_levels for entry in needed)
-        what = f"{what if is_advised else as_measured} (playbooks/apply.yml does the same with {shown}/{VARIABLES}):"
+        as_measured = "No device setting is advised to change. To put the sensor at the baseline that was measured"
+        what = f"{what if needed else as_measured} (playbooks/apply.yml does the same with {shown}/{VARIABLES}):"
         steps.append((what, shlex.join(apply)))
     if any(_sysctl_lines(needed, verdict)):
         what = f"Or, for the sysctls alone, copy {shown}/{SYSCTL} to the sensor and run there:"

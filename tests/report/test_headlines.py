@@ -101,7 +101,7 @@ def test_a_load_that_only_the_buffer_makes_light_is_not_called_light(tmp_path):
 @pytest.mark.parametrize(
     ("found", "opening", "later"),
     [
-        ({}, "Gain confirmed", "It held through a soak of 600 s: loss_pct (%) was 20.0, where"),
+        ({}, "Gain confirmed", "The result held through a soak of 600 s: loss_pct (%) was 20.0, where"),
         ({"held": None, "reason": "the generator fell short"}, "Gain confirmed", "could not be made, so only short"),
         ({"cause": "disk", "score": None}, "Not sustained: a soak of 600 s failed. It gave way", "Next: write less"),
         (
@@ -142,6 +142,7 @@ def test_a_light_load_whose_rate_was_searched_names_no_winner_and_asks_for_no_se
     assert first.startswith("pi: Load too light")
     assert found == f"  Loss-free rate to plan on: {told} for the baseline."
     assert step in last and "rate_search" not in last
+    assert "How to apply\n============\nNothing better was found" in (folder.path / "final.log").read_text()
 
 
 @pytest.mark.parametrize(("safe_pps", "stands"), [(100_000, False), (60_000, True)])
