@@ -49,7 +49,7 @@ class Knob(Section):
     """It gains by looking at less, so it is never suggested."""
     rival: str = ""
     """A knob that it would disturb, and that is to be tried first."""
-    needless_at: dict[str, AnyLevel] = {}
+    needless_at: Mapping[str, AnyLevel] = {}
     """It is not suggested to a sensor that has one of these knobs at this level."""
     helps: str
     relieves: tuple[str, ...]
