@@ -71,7 +71,18 @@ def apply(host_folder: Path, persist: bool, undo: bool, force: bool, condition: 
     variables: dict[str, object] = {"apply_persist": persist, "apply_undo": undo}
     variables |= {"apply_folder": host_folder, "apply_condition": condition}
     variables |= {"apply_force": force, "factorbench_gave_way": not undo and _gave_way(folder, condition)}
+    if not undo:
+        _say_if_nothing_won(folder, condition)
     play_and_exit("apply", _invocation(folder, options, *filter(Path.is_file, [settings]), **variables))
+
+
+def _say_if_nothing_won(folder: "HostFolder", condition: int) -> None:
+    from factorbench.results.files import read_json
+
+    verdict = read_json(folder.verdict_file)
+    for part in (verdict.get("conditions") or [verdict])[condition - 1 : condition]:
+        if part.get("best") and part["best"] == part.get("baseline_levels"):
+            click.echo("This run found no better settings. Below, the advice is the baseline, as it was measured.")
 
 
 def _gave_way(folder: "HostFolder", condition: int) -> bool:
@@ -118,6 +129,7 @@ def verify(host_folder: Path, report: Path | None, results_dir: Path | None, **o
         as_tolerance(options["tolerance"] or "0")
     except ValueError as error:
         raise FactorbenchError(f"--tolerance: {error}") from None
+    _say_if_nothing_won(folder, options["condition"])
     variables = {f"verify_{name}": options.pop(name) for name in ("applied", "tolerance", "condition")}
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "answers.json")

@@ -2,6 +2,7 @@
 
 import math
 import re
+import signal
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
@@ -246,6 +247,8 @@ class Tcpreplay(Frames):
             raise TrialFailed(Fault.GENERATOR, f"tcpreplay could not send every frame: {output.last_words}")
         actual = re.findall(r"Actual: (\d+) packets", output.stdout)
         rated = re.findall(r"Rated: ([\d.]+) Bps, [\d.]+ Mbps, ([\d.]+) pps", output.stdout)
+        if output.status == 128 + signal.SIGTERM:
+            raise TrialFailed(Fault.GENERATOR, "tcpreplay had not sent all its packets in time, and was ended")
         if output.status or not (actual and rated):
             raise TrialFailed(Fault.GENERATOR, f"tcpreplay ended with status {output.status}: {output.last_words}")
         sent, pps, mbps = int(actual[-1]), float(rated[-1][1]), float(rated[-1][0]) * 8 / 1e6

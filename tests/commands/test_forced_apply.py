@@ -2,6 +2,10 @@
 
 import pytest
 
+from factorbench.commands.production import _say_if_nothing_won
+from factorbench.results.files import write_json
+from factorbench.results.store import HostFolder
+
 pytestmark = pytest.mark.slow
 
 # The knob helps in the short trials. Once the soak has begun, nothing does.
@@ -33,3 +37,10 @@ def test_advice_that_gave_way_is_applied_only_by_force(folder):
     assert (folder.path / "knob").read_text().strip() == "1"
     folder.run("apply", str(host), "--force")
     assert (folder.path / "knob").read_text().strip() == "4"
+
+
+@pytest.mark.parametrize(("best", "is_said"), [(1, True), (4, False)])
+def test_a_verdict_that_keeps_the_baseline_is_called_that(tmp_path, capsys, best, is_said):
+    write_json(tmp_path / "verdict.json", {"best": {"knob": best}, "baseline_levels": {"knob": 1}})
+    _say_if_nothing_won(HostFolder(tmp_path), 1)
+    assert ("found no better settings" in capsys.readouterr().out) == is_said
