@@ -3,7 +3,7 @@
 sudo .venv/bin/python benchmarks/rule_costs.py RULES_FOLDER PCAP [planted[=SEED]] [agreement] [reload]
 
 planted    five costly rules of different kinds are hidden in the files, by each of three seeds or by SEED
-agreement  two runs on the rules as they are; then suricata-update applies the proposal, and plain Suricata is timed
+agreement  two runs on the rules as they are; then suricata-update takes the proposal, and plain Suricata is timed
 reload     the peak that a memory cgroup sees when plain Suricata reloads, with the same rules and with an update
 """
 
@@ -18,9 +18,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import yaml
@@ -108,12 +108,22 @@ def planted(bench: Bench, seeds: list[int]) -> Iterator[Check]:
         yield f"seed {seed}: {found['minutes']:.1f} minutes", found["minutes"] < MOST_MINUTES
 
 
-def packets_s(process: subprocess.Popen[bytes]) -> float:
-    """The CPU time of all its threads but the main one, which loads the rules."""
-    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-    main_s = int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    return usage.ru_utime + usage.ru_stime - main_s
+def workers_s(commands: list[list[str]]) -> list[float]:
+    """The CPU time of each one's worker thread. They share one CPU, so that its changing speed is the same for all."""
+    processes = [subprocess.Popen(["taskset", "-c", "0", *each], stdout=subprocess.DEVNULL) for each in commands]
+    seconds = dict.fromkeys(processes, 0.0)
+    while running := [process for process in processes if process.poll() is None]:
+        for process in running:
+            with suppress(OSError):
+                for thread in Path(f"/proc/{process.pid}/task").iterdir():
+                    if (thread / "comm").read_text().startswith("W#"):
+                        seconds[process] = int((thread / "schedstat").read_text().split()[0]) / 1e9
+        time.sleep(0.02)
+    return list(seconds.values())
+
+
+def sids_in(rules: str) -> set[str]:
+    return set(re.findall(r"(?m)^alert .*\bsid: ?(\d+);", rules))
 
 
 def agreement(bench: Bench) -> Iterator[Check]:
@@ -125,23 +135,23 @@ def agreement(bench: Bench) -> Iterator[Check]:
     if not found["proposal"]:
         yield "nothing was proposed", False
         return
-    whole, _ = bench.updated("whole", Path(os.devnull))
-    kept, said = bench.updated("kept", Path(found["folder"], "disable.conf"))
-    before, after = (set(re.findall(r"(?m)^alert .*\bsid: ?(\d+);", file.read_text())) for file in (whole, kept))
-    is_exact = before - after == set(found["proposal"]["keys"]) and "Failed to parse" not in said
-    yield f"suricata-update disabled {len(before - after)} of {len(found['proposal']['keys'])} proposed rules", is_exact
+    proposed = set(found["proposal"]["keys"])
+    text = "".join(file.read_text() for file in sorted(bench.rules.glob("*.rules")))
+    merged, _ = bench.updated("merged", Path(os.devnull))
+    disabled, said = bench.updated("disabled", Path(found["folder"], "disable.conf"))
+    # suricata-update also turns on setters of flowbits that the files have commented out, for as long as one is needed.
+    gone = (sids_in(merged.read_text()) - sids_in(disabled.read_text())) & sids_in(text)
+    is_exact = gone == proposed and "Failed to parse" not in said
+    yield f"suricata-update disabled {len(gone)} of {len(proposed)} proposed rules", is_exact
 
+    whole, kept = bench.folder / "whole.rules", bench.folder / "kept.rules"
+    whole.write_text(text)
+    kept.write_text("".join(line for line in text.splitlines(keepends=True) if not sids_in(line) & proposed))
     once = replayable.prepare(bench.pcap, bench.folder, 1500, "")
     source = ("-r", fresh_flows.unroll(once, bench.folder, once.packets * LAPS // 2).path, "--runmode", "single")
-    savings = []
-    for _ in range(3):
-        whole_s, kept_s = (
-            packets_s(subprocess.Popen(bench.suricata(file, *source), stdout=subprocess.DEVNULL))
-            for file in (whole, kept)
-        )
-        savings.append(round(100 * (1 - kept_s / whole_s), 1))
-    promised = found["proposal"]["saves_pct"]
-    yield f"promised {promised}%, and plain Suricata saved {savings}", abs(median(savings) - promised) <= promised / 4
+    whole_s, kept_s = workers_s([bench.suricata(file, *source) for file in (whole, kept)])
+    saved, promised = 100 * (1 - kept_s / whole_s), found["proposal"]["saves_pct"]
+    yield f"promised {promised}%, and plain Suricata saved {saved:.1f}%", abs(saved - promised) <= promised / 4
 
 
 def cgroup_peak_mb(bench: Bench, *, is_update: bool) -> float:
