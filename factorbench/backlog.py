@@ -10,8 +10,9 @@ DRAIN_SLACK_S = 0.1
 SHORTEST_TRIAL_S = 1.0
 """In less, the slack alone could hide a tenth of the load, and one stall looks like a backlog."""
 _LENGTH_TOLERANCE = 0.9
-_SHORTEST_FLUSH_S, _SMALLEST_FLUSH_BYTES = 0.5, 2**20
-"""A disk that empties the page cache sooner, or has less to take, shows its delay and not its speed."""
+_LARGE_FLUSH_BYTES = 2**20
+_SHORTEST_LARGE_FLUSH_S, _SHORTEST_SMALL_FLUSH_S = 0.5, 3
+"""A disk that empties the page cache sooner shows its delay, and not its speed."""
 
 
 def disk(metrics: Mapping[str, float], written_bytes: int, flushed_bytes: int, flush_s: float) -> dict[str, float]:
@@ -23,7 +24,8 @@ def disk(metrics: Mapping[str, float], written_bytes: int, flushed_bytes: int, f
         return {}
     wanted = written_bytes / 1e6 / _seconds(metrics)
     found = {"written_mb_per_s": round(wanted, 3)}
-    if wanted and flush_s >= _SHORTEST_FLUSH_S and flushed_bytes >= _SMALLEST_FLUSH_BYTES:
+    shortest_s = _SHORTEST_LARGE_FLUSH_S if flushed_bytes >= _LARGE_FLUSH_BYTES else _SHORTEST_SMALL_FLUSH_S
+    if wanted and flushed_bytes and flush_s >= shortest_s:
         taken = flushed_bytes / 1e6 / flush_s
         found["disk_mb_per_s"] = round(taken, 3)
         if taken < wanted:

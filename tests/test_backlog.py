@@ -56,6 +56,7 @@ def test_half_a_second_can_show_that_nothing_is_left_and_cannot_size_a_small_bac
         pytest.param(0, 12, 3, 0, id="the disk keeps up"),
         pytest.param(0, 0.1, 0.2, 0, id="little was left, so the flush shows only a delay"),
         pytest.param(0, 0.3, 2, 0, id="little was left, and the card was slow to answer"),
+        pytest.param(0, 0.6, 4, 95, id="the disk is so slow that it took little in all that time"),
     ],
 )
 def test_what_is_still_to_be_written_is_loss_to_come(loss_pct, flushed_mb, flush_s, lasting_pct):
