@@ -55,11 +55,12 @@ def sentences(record: Record, verdict: Verdict) -> list[str]:
     found = under(record, verdict.condition)
     if verdict.best == verdict.baseline_levels:
         found.pop("winner", None)
-    if is_refuted(record, verdict):
-        listed = "; ".join(f"{bounds(each)} for the {of}" for of, each in found.items())
+    refuted = is_refuted(record, verdict)
+    in_words = bounds if refuted else to_plan_on
+    listed = "; ".join(f"{in_words(each)} for the {of}" for of, each in found.items())
+    if refuted:
         return [f"{name(record)} in short trials: {listed}. Do not plan on it, since the soak failed within it."]
     safe = " to plan on" * any(each.safe_pps is not None for each in found.values())
-    listed = "; ".join(f"{to_plan_on(each)} for the {of}" for of, each in found.items())
     unsettled = " A search stopped short: final.log says why." * (not all(each.settled for each in found.values()))
     return [f"{name(record)}{safe}: {listed}.{unsettled}"] if found else []
 
