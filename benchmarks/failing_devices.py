@@ -175,6 +175,31 @@ def _islands(rng: np.random.Generator) -> FailingDevice:
     return FailingDevice(factors, _hills(rng, 4), risk, rng)
 
 
+def _features(rng: np.random.Generator) -> FailingDevice:
+    """Each of two switches speeds the work up and takes a part of the memory, which three buffers share."""
+    factors, ratios = _knobs(rng, 4, 2)
+    sizes, taken, bonuses = rng.lognormal(0, 0.7, 3) / ratios[:3], rng.uniform(0.2, 1, 2), rng.uniform(0.05, 0.3, 2)
+    rising = _rising(rng, 3)
+    risk = _beyond(lambda x: (sizes * ratios[:3] ** x[..., :3]).sum(axis=-1) * (1 + x[..., 4:] @ taken), rng, 6)
+    return FailingDevice(factors, lambda x: rising(x) * (1 + x[..., 4:] @ bonuses), risk, rng)
+
+
+def _deadline(rng: np.random.Generator) -> FailingDevice:
+    """Large batches and deep queues are fast, but a watchdog strikes unless enough workers drain them in time."""
+    factors, _ = _knobs(rng, 5)
+    rising, hills, weights = _rising(rng, 2), _hills(rng, 2), rng.uniform(1.5, 3, 3) * [1, 1, -1]
+    risk = _beyond(lambda x: np.exp(x[..., :3] @ weights), rng, 5, softness=0.02)
+    return FailingDevice(factors, lambda x: rising(x) * hills(x[..., 2:] * 1.5) / 100, risk, rng)
+
+
+def _two_caps(rng: np.random.Generator) -> FailingDevice:
+    """The product of the first two factors is capped, and so is a sum of the second, third and fourth."""
+    factors, ratios = _knobs(rng, 5, 1)
+    handles = _beyond(lambda x: (ratios[:2] ** x[..., :2]).prod(axis=-1) ** 0.5, rng, 6)
+    memory = _beyond(lambda x: (ratios[1:4] ** (x[..., 1:4] - 1)).sum(axis=-1), rng, 6)
+    return FailingDevice(factors, _hills(rng, 5), lambda x: np.maximum(handles(x), memory(x)), rng)
+
+
 FAMILIES: dict[str, Callable[[np.random.Generator], FailingDevice]] = {
     "memory": _memory,
     "memory-threads": _threads,
@@ -185,9 +210,12 @@ FAMILIES: dict[str, Callable[[np.random.Generator], FailingDevice]] = {
     "stages": _stages,
     "watermarks": _watermarks,
     "islands": _islands,
+    "features": _features,
+    "deadline": _deadline,
+    "two-caps": _two_caps,
 }
 BUDGETS = ("memory", "memory-threads")
-HELD_OUT = ("stages", "watermarks", "islands")
+HELD_OUT = ("features", "deadline", "two-caps")
 """Never run while the search was being developed. Whoever tunes on them should write others."""
 
 

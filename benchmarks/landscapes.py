@@ -158,6 +158,34 @@ def _rugged(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
     return rows, 1000 * np.exp(x @ rng.normal(0, 0.4, len(ranks)) + bumps), "maximize"
 
 
+def _compression(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
+    """Time to ship logs: a higher level and larger blocks shrink what the link carries, and take more of the CPUs."""
+    rows, x = _grid(rng, int(rng.integers(4, 6)))
+    packing = rng.uniform(0.3, 1) * 12 ** x[:, 0] * (1 + x[:, 1] ** 2) / np.minimum(8 ** x[:, 2], rng.uniform(2, 6))
+    sending = rng.uniform(2, 5) / (1 + 2 * x[:, 0] ** 0.5 * (0.4 + x[:, 1])) * (1 + 0.6 * np.exp(-4 * x[:, 3]))
+    return rows, np.maximum(packing, sending) + 0.15 * (packing + sending) + 0.3 * x[:, 2] ** 2, "minimize"
+
+
+def _collector(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
+    """Throughput under a garbage collector, with six switches whose worth depends on the heap or on one another."""
+    sizes, x = _grid(rng, 2)
+    flags = np.array(list(product((0.0, 1.0), repeat=6)))
+    rows = np.hstack([sizes.repeat(len(flags), axis=0), np.tile(flags, (len(sizes), 1))])
+    (heap, young), on = x.repeat(len(flags), axis=0).T, rows[:, 2:]
+    pauses = rng.uniform(0.5, 1.5) * 8**-heap + rng.uniform(0.5, 2) * (young - rng.uniform(0.3, 1) * heap) ** 2
+    logs = on[:, :3] @ rng.normal(0, 0.1, 3) + on[:, 3] * rng.normal(0, 0.4) * (heap - 0.5)
+    return rows, 1000 * np.exp(logs + rng.normal(0, 0.15) * on[:, 0] * on[:, 4]) / (1 + pauses), "maximize"
+
+
+def _shares(rng: np.random.Generator) -> tuple[Floats, Floats, Goal]:
+    """Work is cut into parts and dealt to threads. The busiest thread sets the time, so uneven deals are slow."""
+    rows, x = _grid(rng, int(rng.integers(4, 6)))
+    threads, parts = np.rint(1 + 7 * x[:, 0]), np.rint(1 + rng.integers(9, 24) * x[:, 1])
+    crowding = np.maximum(threads / rng.integers(3, 7), 1) ** 1.2
+    each = 1 / parts + rng.uniform(0.005, 0.03) * (1 + 2 * np.abs(x[:, 2] - rng.random()))
+    return rows, 100 * np.ceil(parts / threads) * each * crowding * (1 + rng.uniform(0, 0.2) * x[:, 3]), "minimize"
+
+
 FAMILIES: dict[str, Callable[[np.random.Generator], tuple[Floats, Floats, Goal]]] = {
     "pipeline": _pipeline,
     "ridge": _ridge,
@@ -168,8 +196,11 @@ FAMILIES: dict[str, Callable[[np.random.Generator], tuple[Floats, Floats, Goal]]
     "caches": _caches,
     "contention": _contention,
     "rugged": _rugged,
+    "compression": _compression,
+    "collector": _collector,
+    "shares": _shares,
 }
-HELD_OUT = ("caches", "contention", "rugged")
+HELD_OUT = ("compression", "collector", "shares")
 """Never run while the search was being developed. Whoever tunes on them should write others."""
 
 
