@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ansible import constants
+from ansible import constants, context
 from ansible._internal._datatag._tags import Origin
 from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.vault import VaultHelper, is_encrypted_file
@@ -23,6 +23,12 @@ _POLL_S = 0.005
 def load_extra_vars(loader: DataLoader) -> dict[str, Any]:
     """What `-e` gives."""
     return dict(_load_extra_vars(loader))
+
+
+def password_flags() -> list[str]:
+    """Those of the command line that made Ansible ask for a password."""
+    flags = {"-k": "ask_pass", "-K": "become_ask_pass", "-J": "ask_vault_pass"}
+    return [flag for flag, option in flags.items() if context.CLIARGS.get(option)]
 
 
 def file_of(value: object) -> str | None:

@@ -70,7 +70,8 @@ def _check_output(output: Path) -> None:
         raise FactorbenchError(f"{output.parent} is not a folder that can be written to. Name another file.")
 
 
-def write(run: SensorRun, shell: Shell, output: Path, inventories: Iterable[str]) -> None:
+def write(run: SensorRun, shell: Shell, output: Path, options: Iterable[str]) -> None:
+    """`options` are those that a later command needs to reach the sensor."""
     # Imported late, like the log's writer: it brings in pandas.
     from factorbench.report.suggestion import Survey
 
@@ -86,7 +87,7 @@ def write(run: SensorRun, shell: Shell, output: Path, inventories: Iterable[str]
     text = survey.experiment_text(offered)
     _check_output(output)
     write_text(output, text)
-    command = ["factorbench", "run", *(word for path in inventories for word in ("-i", path)), "-l", sensor.name]
+    command = ["factorbench", "run", *options, "-l", sensor.name]
     run.lines += ("", text, f"Wrote {output}. To run it:", f"  {shlex.join([*command, str(output)])}")
 
 

@@ -2,6 +2,7 @@ from pathlib import Path
 
 from ansible_collections.factorbench.bench.plugins.plugin_utils.step import Result, Step
 
+from factorbench.ansible_internals import password_flags
 from factorbench.run import suggesting
 
 DOCUMENTATION = """
@@ -23,6 +24,7 @@ class ActionModule(Step):
         if not self.arguments.get("surveyed"):
             suggesting.check(list(self.variables["ansible_play_hosts_all"]), self.arguments["workload"], output)
             return {"survey": str(suggesting.SURVEY)}
+        inventories = (word for path in self.variables["ansible_inventory_sources"] for word in ("-i", path))
         with self.records.run(self.host) as run:
-            suggesting.write(run, self.shell, output, self.variables["ansible_inventory_sources"])
+            suggesting.write(run, self.shell, output, [*inventories, *password_flags()])
         return {"changed": True}
