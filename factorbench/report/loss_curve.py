@@ -22,7 +22,7 @@ def blocks(record: Record, easel: Easel) -> list[Block]:
     if not any(each["mbps"].max() > _OTHER_LOAD * each["mbps"].min() for each in sides.values()):
         return []
     first = record.verdicts[0]
-    found = rates.under(record, first.condition)
+    found = {} if rates.is_refuted(record, first) else rates.under(record, first.condition)
     safe = {
         name: mbps
         for name, of in ((_BEFORE, "baseline"), (_AFTER, "winner"))

@@ -1,7 +1,7 @@
 """The report's chart of loss against load."""
 
 import pytest
-from report.simulated_runs import rate, simulate
+from report.simulated_runs import rate, simulate, soak
 
 from factorbench.report import figures, loss_curve
 from factorbench.results.record import Record
@@ -54,6 +54,8 @@ def test_the_closing_searches_are_drawn_before_and_after(tmp_path, drawn):
         "after: the advice": {(400, 0), (800, 0), (1000, 20)},
     }
     assert marks == [360, 720]
+    soak(folder, cause="heat", pps=72_000)
+    assert drawn(folder) == (points, [])
 
 
 def test_so_are_the_loads_of_a_condition(tmp_path, drawn):
