@@ -21,17 +21,23 @@ def incumbent(estimates: Estimates) -> Points:
     if space.required and not (estimates.points == space.baseline).all(axis=1).any():
         # Chosen treatments that leave out the baseline: only the confirmation can compare them with it.
         return best
-    point = _without_idle_factors(estimates, best)
+    point = trimmed(estimates, best)
     return _stepped_back(estimates, point)
 
 
 def trimmed(estimates: Estimates, point: Points) -> Points:
-    """A point that is good as measured, less the changes of factors that are not shown to matter anywhere."""
-    point = point.copy()
-    for place in np.flatnonzero(~estimates.model.matters):
-        loss, _ = _losses(estimates, point)
-        if _shares(estimates, point, loss)[place] < _MOST_TO_STAKE:
-            point[place] = estimates.space.baseline[place]
+    """Puts factors back to their baseline, weakest first, until each one left is shown to help."""
+    point, baseline, matters = point.copy(), estimates.space.baseline, estimates.model.matters
+    # Where many factors matter, one more is likelier to.
+    needed = _EVIDENCE / np.sqrt(np.maximum(matters.sum() - matters, 1))
+    while (point != baseline).any():
+        loss, doubt = _losses(estimates, point)
+        shares = _shares(estimates, point, loss)[:-1]
+        unproven = ((loss / doubt)[:-1] < needed) & ((shares < _MOST_TO_STAKE) | (loss[:-1] <= 0))
+        if not unproven.any():
+            break
+        weakest = np.where(unproven, loss[:-1], np.inf).argmin()
+        point[weakest] = baseline[weakest]
     return point
 
 
@@ -52,7 +58,7 @@ def doubtful(estimates: Estimates) -> Points:
 def _losses(estimates: Estimates, point: Points) -> tuple[Floats, Floats]:
     """The expected cost of putting back each factor, and last all of them, with its standard deviation.
 
-    The cost is infinite where there is nothing to put back, or where it is not allowed.
+    The cost is infinite where there is nothing to put back, or where that is not allowed or would likely fail.
     """
     baseline = estimates.space.baseline
     options = np.vstack([point, np.where(np.eye(len(point), dtype=bool), baseline, point), baseline])
@@ -62,6 +68,7 @@ def _losses(estimates: Estimates, point: Points) -> tuple[Floats, Floats]:
         costs[(options == baseline).all(axis=1)] = estimates.baseline_cost
     doubt = np.sqrt(np.maximum(np.diag(covariance)[1:] + covariance[0, 0] - 2 * covariance[0, 1:], 1e-12))
     barred = (options[1:] == point).all(axis=1) | np.isinf(costs[1:])
+    barred[:-1] |= estimates.risk(options[1:-1]) > 0.5
     return np.where(barred, np.inf, np.where(barred, 0, costs[1:]) - costs[0]), doubt
 
 
@@ -71,22 +78,6 @@ def _shares(estimates: Estimates, point: Points, loss: Floats) -> Floats:
     with np.errstate(all="ignore"):
         plain = warp.undo(here + loss) - warp.undo(here)
         return np.where(np.isinf(loss), np.inf, plain / max(plain[-1], 1e-300))
-
-
-def _without_idle_factors(estimates: Estimates, point: Points) -> Points:
-    """Puts factors back to their baseline, weakest first, until each one left is shown to help."""
-    point, baseline, matters = point.copy(), estimates.space.baseline, estimates.model.matters
-    # Where many factors matter, one more is likelier to.
-    needed = _EVIDENCE / np.sqrt(np.maximum(matters.sum() - matters, 1))
-    while (point != baseline).any():
-        loss, doubt = _losses(estimates, point)
-        shares = _shares(estimates, point, loss)[:-1]
-        unproven = ((loss / doubt)[:-1] < needed) & ((shares < _MOST_TO_STAKE) | (loss[:-1] <= 0))
-        if not unproven.any():
-            break
-        weakest = np.where(unproven, loss[:-1], np.inf).argmin()
-        point[weakest] = baseline[weakest]
-    return point
 
 
 def _stepped_back(estimates: Estimates, point: Points) -> Points:
@@ -99,6 +90,7 @@ def _stepped_back(estimates: Estimates, point: Points) -> Points:
         path = space.line(point, place)[point[place] : space.baseline[place] : way]
         fine = estimates.expected(path) <= best + AS_GOOD * (baseline - best) * done / len(moved)
         fine &= space.allows(path) & (estimates.breach_price(path) <= estimates.breach_price(point[None]) + 1e-9)
+        fine &= estimates.risk(path) <= estimates.risk(point[None]) + AS_GOOD
         stop = path[max(int(np.cumprod(fine).sum()) - 1, 0)]
         # A short step saves little, and gives up a level that has been measured for one that has not.
         point = stop if space.axes[place].distances[stop[place], point[place]] >= _SHORTEST_STEP else point
