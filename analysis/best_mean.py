@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
-from math import ceil
 from pathlib import Path
 from statistics import fmean
 
@@ -38,7 +37,7 @@ class Model(Optimiser):
     OPENS_WITH_CANDIDATE_FROM = 7
     REPEATS_FAILURES_ITSELF = True
     _SPREAD = 8
-    _LOUD = 6.0
+    _LOUD = 5.0
     """In noise deviations. With a gain this large the task is to find more; with a smaller one, to be sure of it."""
     _CLARITY_IF_ERRATIC = 2.4
     _CHALLENGE_AFTER_ROUND = 3
@@ -113,7 +112,6 @@ class Model(Optimiser):
             count = min(count + -count % self.study.boards, most)
 
         picks = [(incumbent, "the best settings so far")] if count >= self.OPENS_WITH_CANDIDATE_FROM else []
-        picks += [(point, "too good to trust at once") for point in proposals.surprises(estimates)[: ceil(count / 4)]]
         if not (spreading or at_bound or self._climbing):
             picks += [(point, "every gain is judged by the baseline") for point in proposals.unsure_baseline(estimates)]
         if at_bound:
@@ -121,7 +119,7 @@ class Model(Optimiser):
                 (p, "less change may do as well") for p in bound.retreats(estimates, incumbent, count - len(picks))
             ]
         elif spreading:
-            picks += [(p, "spread over the whole ranges") for p in proposals.spread(estimates, count - len(picks), rng)]
+            picks += [(p, "spread over the ranges") for p in proposals.spread(estimates, count - len(picks), rng)]
         elif self._loud:
             taken = {point.tobytes() for point, _ in picks}
             again = {point.tobytes(): point for point in self._to_make_sure_of(last_round=most <= count)}
@@ -130,15 +128,15 @@ class Model(Optimiser):
 
         rules = proposals.TO_FIND_MORE if self._loud and most > count else proposals.TO_BE_SURE
         chosen = list(proposals.informative(estimates, [point for point, _ in picks], count - len(picks), rules, rng))
-        if rules == proposals.TO_BE_SURE and not self._climbing and number >= self._CHALLENGE_AFTER_ROUND:
+        if not self._climbing and number >= self._CHALLENGE_AFTER_ROUND:
             chosen = proposals.challenged(estimates, chosen, least_change.doubtful(estimates), rng)
         return [Proposal(estimates.space.levels(point), why) for point, why in (*picks, *chosen)]
 
     def _to_make_sure_of(self, *, last_round: bool) -> list[Points]:
-        """The best mean, if it has been measured only once. In the last round, all that may become the advice."""
+        """After the climb, the best mean if it has only one set-up. In the last round, all that may be advised."""
         means = self._best_means
         if not last_round:
-            return list(means.points[:1][means.counts[:1] < 2])
+            return [] if self._climbing else list(means.points[:1][means.counts[:1] < 2])
         finalists = np.array([self._candidate, *self._finalists])
         untried = (sum(self._estimates.tally.at(finalists)) == 0) & (self._estimates.chance(finalists) > 0.25)
         return [*finalists[untried], *means.rivals()]

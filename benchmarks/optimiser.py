@@ -305,7 +305,7 @@ PARTS = (*COMPARED, *SIMULATED)
     "folder", metavar="[LANDSCAPES]", type=click.Path(True, file_okay=False, path_type=Path), required=False
 )
 @click.option("--seeds", default=20, type=click.IntRange(1), show_default=True, help="For each system or kind.")
-@click.option("--first-seed", default=30_000, type=click.IntRange(0), show_default=True)
+@click.option("--first-seed", default=40_000, type=click.IntRange(0), show_default=True)
 @click.option("--part", "parts", multiple=True, default=PARTS, type=click.Choice(PARTS), help="By default all.")
 @click.option(
     "--peer", "rivals", multiple=True, type=click.Choice(list(peers.SAMPLERS)), help="By default all at hand."

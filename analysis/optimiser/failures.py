@@ -23,7 +23,7 @@ from factorbench.analysis.study import Trial
 _PART_VARIANCES = np.array([600.0, 200.0, 20.0, 20.0])
 """What is expected before any trial. The headroom wavers by 1 between set-ups, so these make a boundary sharp."""
 _LEVEL_VARIANCE = 400.0
-_DOUBT = 2.0
+_DOUBT = 1.0
 """The prior standard deviation of each log parameter."""
 _LENGTH = 0.4
 _STEPS, _SWEEPS = 6, 4

@@ -32,11 +32,14 @@ Pick = tuple[Points, str]
 
 
 def spread(estimates: Estimates, count: int, rng: np.random.Generator) -> Points:
-    """Lays each factor evenly over its whole range (a Latin hypercube): screening saw only two levels."""
+    """Lays each factor evenly over its range (a Latin hypercube): screening saw only two levels.
+
+    The set-ups go from half of that way to all of it, so that some work even where little fits in the memory.
+    """
     space = estimates.space
     points = np.tile(estimates.best, (count, 1))
     for place in rng.permutation(len(space.axes)):
-        strata = rng.permutation(np.linspace(0, 1, count))
+        strata = rng.permutation((np.arange(count) + rng.random(count)) / count)
         alone = space.line(space.baseline, place)
         for row, point in enumerate(points):
             # A level that may not join the other levels of this set-up is tried on its own.
@@ -44,7 +47,10 @@ def spread(estimates: Estimates, count: int, rng: np.random.Generator) -> Points
             options = np.where(space.allows(line)[:, None], line, alone)
             chances = estimates.chance(options)
             if len(options := options[chances > chances.max() / 2]):
-                points[row] = options[min(int(strata[row] * len(options)), len(options) - 1)]
+                points[row] = options[int(strata[row] * len(options))]
+        if place in space.movable:
+            way = points[:, place] - space.baseline[place]
+            points[:, place] = np.rint(space.baseline[place] + np.linspace(0.5, 1, count) * way)
     return np.asarray(points[space.allows(points)])
 
 
@@ -60,16 +66,6 @@ def is_exhausted(estimates: Estimates) -> bool:
     return not allowed[0] or bool(
         _improvement(costs[0] - costs[allowed], doubt[allowed]).max() <= 0.01 * np.ptp(model.mean(points[:2]))
     )
-
-
-def surprises(estimates: Estimates) -> Points:
-    """Treatments so good in the last round that the model took them for outliers. A second look tells."""
-    model = estimates.model
-    better = (
-        model.warp.apply(model.levelled(model.data.values, model.data.boards)) < model.mean(model.data.points).min()
-    )
-    points = model.data.points[better & (model.wild > 0) & (model.data.rounds == model.data.rounds.max())]
-    return np.asarray(points[estimates.space.allows(points)])
 
 
 def unsure_baseline(estimates: Estimates) -> Points:
@@ -132,7 +128,7 @@ def _offspring(space: Space, leaders: Points, rng: np.random.Generator) -> list[
     sizes = np.array([len(axis.levels) for axis in space.axes])
     parents = leaders[rng.integers(len(leaders), size=_RANDOM)]
     # The ends of a range are drawn more often: a best level often lies at one.
-    anywhere = np.floor(rng.uniform(-0.1, 1.1, parents.shape) * sizes)
+    anywhere = np.floor(rng.uniform(-0.25, 1.25, parents.shape) * sizes)
     lots = [
         np.where(rng.integers(len(sizes), size=(_RANDOM, 1)) == np.arange(len(sizes)), anywhere, parents),
         np.where(rng.random(parents.shape) < rng.random((_RANDOM, 1)), anywhere, parents),

@@ -18,7 +18,7 @@ from scipy.linalg import lapack
 from factorbench.analysis.design.space import Floats, Mask, Points, Space
 
 _STEPS = 5
-_OUTLIER_Z = 3.3
+_OUTLIER_Z = 4.0
 _OUTLIER_COST = 3.0
 """In log likelihood: about one set-up in twenty may be wild."""
 _CLEAR_SUPPORT = 2.0
@@ -26,7 +26,7 @@ _CLEAR_SUPPORT = 2.0
 _LEVEL_VARIANCE = 4.0
 _FAVOUR = 4.0
 _QUIRK_LENGTH = 0.15
-_TYPICAL_LENGTH = 0.55
+_TYPICAL_LENGTH = 0.7
 _SMALLEST_NOISE = 1e-5
 # A fit costs the cube of its points. Past these counts it uses an even sample of them.
 _MOST_TO_TUNE = 150
@@ -246,8 +246,8 @@ def _tamed(data: Data) -> Floats:
 
 def _priors(sizes: Floats, variance: float) -> tuple[Floats, Floats]:
     """Means and standard deviations of the log parameters, given the variance of the values that are not wild."""
-    disturbances = np.array([0.01, 0.004, 0.01, 0.002, 0.04]) * variance
-    lengths, coupling = [_TYPICAL_LENGTH] * len(sizes), 0.35 / variance
+    disturbances = np.array([0.01, 0.004, 0.01, 0.002, 0.08]) * variance
+    lengths, coupling = [_TYPICAL_LENGTH] * len(sizes), 1 / variance
     means = np.log([*(0.5 * variance * sizes), *lengths, coupling, *disturbances])
     return means, np.array([2.3] * len(sizes) + [0.65] * len(sizes) + [1.5] + [2.0] * len(disturbances))
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from planning import KNOB, SWITCH, drive, noisy, position, study
 
-from factorbench.analysis.optimiser import campaign, safety
+from factorbench.analysis.optimiser import campaign, least_change, safety
+from factorbench.analysis.optimiser.estimates import Estimates
 from factorbench.analysis.recorded import trials_of
 from factorbench.analysis.study import Trial
 
@@ -37,12 +38,25 @@ def test_a_shared_memory_is_nearly_filled_and_no_working_level_is_condemned(seed
 
 
 def test_failures_that_take_the_sensor_down_are_approached_from_the_safe_side():
-    def later_failures(**recorded):
-        verdict, trials = drive(study(KNOB, KNOB, KNOB, goal="maximize", max_trials=60), noisy(buffers, 3), **recorded)
+    def later_failures(seed, **recorded):
+        planned = study(KNOB, KNOB, KNOB, goal="maximize", max_trials=60, seed=seed)
+        verdict, trials = drive(planned, noisy(buffers, 3, seed), **recorded)
         assert share_of_the_best(verdict.best) > 0.75
         return sum(trial.response is None for trial in trials if trial.round > 2)
 
-    assert later_failures(lost_sensor=True) < 0.75 * later_failures()
+    assert sum(later_failures(seed, lost_sensor=True) for seed in (0, 1)) < 0.6 * sum(map(later_failures, (0, 1)))
+
+
+def test_a_change_that_only_keeps_another_from_failing_is_not_taken_for_idle():
+    def measure(levels):
+        a, b = map(position, levels.values())
+        return None if a > b + 0.15 else 100 + 100 * a
+
+    planned = study(KNOB, KNOB, goal="maximize", max_trials=50)
+    verdict, trials = drive(planned, noisy(measure))
+    assert position(verdict.best["a"]) > 0.9
+    estimates = Estimates.of(planned, {}, trials, effective="")
+    assert measure(estimates.space.levels(least_change.incumbent(estimates))) is not None
 
 
 def test_a_lost_sensor_is_read_from_the_table(tmp_path):

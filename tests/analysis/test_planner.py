@@ -207,6 +207,6 @@ def test_a_run_that_another_planner_began_is_finished_within_its_budget(made):
     assert verdict.outcome == "gain"
     assert len(trials) == len({trial.setup for trial in trials}) <= 30
     fresh = Counter(trial.code for trial in trials if trial.round == trials[-1].round)
-    assert fresh["N"] == fresh["A"] == fresh.total() / 2
+    assert len(fresh) == 2 and fresh["N"] == fresh.total() / 2
     if made >= 23:
         assert verdict.best == {"a": 50000, "b": "off"}
