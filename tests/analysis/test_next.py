@@ -47,7 +47,7 @@ def test_next_agrees_with_what_the_playbook_then_ran(tmp_path):
     table.write_text("".join(lines[: 1 + sum(row["round"] == "1" for row in ran)]))
     text = CliRunner().invoke(main, [str(table), "--next"]).stdout
     assert text.startswith("Round 1: Screened 4 treatments")
-    assert "spread over the whole ranges" in text
+    assert "spread over the ranges" in text
 
 
 @pytest.mark.parametrize(("content", "cause"), [(None, "No such file"), ("{", "damaged"), ("[]", "damaged")])
