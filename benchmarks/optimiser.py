@@ -1,7 +1,7 @@
 """Runs `factorbench.tune` on measured and simulated systems, beside Optuna's samplers.
 
 LANDSCAPES is a folder of CSV files, each a system measured at every point of a grid (see landscapes.py).
-TPE and random search always run. GPSampler joins them where torch is installed, and then takes most of the time.
+TPE and random search always run. GPSampler joins them where torch is installed, and takes up to a minute for a run.
 """
 
 import sys
