@@ -13,7 +13,7 @@ Slice = Mapping[str, float]
 
 _TAIL = 0.025
 _LEAST_SHARE = 0.05
-_SLOWER_CLOCK = 0.9
+_SLOWER_CLOCK, _SLOWER_WORK = 0.9, 0.75
 _LOW_MEMORY_PCT = 5
 _IOWAIT_PCT = 15
 _GROWN = 1.5
@@ -132,6 +132,9 @@ def _cause(before: Sequence[Slice], after: Sequence[Slice]) -> tuple[Cause, str]
         return "memory", f"Only {left:.1f}% of the memory was still available."
     if (waiting := _mean(after, "iowait_pct") or 0) > _IOWAIT_PCT:
         return "disk", f"The CPUs waited for the disk {waiting:.0f}% of the time."
-    if _mean(after, "loss_pct"):
-        return "backlog", "Packets came faster than the workload took them, and its buffer filled."
-    return "unknown", "Neither heat, memory nor the disk explains it."
+    if not _mean(after, "loss_pct"):
+        return "unknown", "Neither heat, memory nor the disk explains it."
+    early, late = _mean(before, "processed_pps"), _mean(after, "processed_pps")
+    if early and late is not None and late < _SLOWER_WORK * early:
+        return "backlog", f"The workload slowed from {early:,.0f} to {late:,.0f} packets a second."
+    return "backlog", "Packets came faster than the workload took them, and its buffer filled."

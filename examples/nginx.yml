@@ -37,4 +37,4 @@ factors:
   - name: access_log
     config: {path: $FACTORBENCH_FILES/nginx.conf, key: access_log}
     high: "off"
-max_trials: "{{ 24 if is_virtual else 60 }}"
+max_trials: "{{ 48 if is_virtual else 60 }}"

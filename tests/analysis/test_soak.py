@@ -9,6 +9,7 @@ from factorbench.analysis.study import Limit
 
 PROMISE = Promise("sustained_loss_pct", "minimize", 1, [0, 1, 2, 1, 1], 1)
 CALM = {"loss_pct": 1, "temp_c": 60, "cpu_mhz": 1800, "mem_available_pct": 50, "iowait_pct": 1, "throttled": 0}
+CALM |= {"processed_pps": 33_000}
 
 
 def soaked(turn, **after):
@@ -29,6 +30,11 @@ def soaked(turn, **after):
 def test_it_names_the_moment_and_the_cause(after, cause):
     found = soaked(12, loss_pct=30, **after)
     assert (found.at_s, found.cause) == (120, cause)
+
+
+def test_a_workload_that_slowed_is_told_from_a_buffer_that_filled():
+    assert "slowed from 33,000 to 19,000 packets" in soaked(12, loss_pct=43, processed_pps=19_000).detail
+    assert "buffer filled" in soaked(12, loss_pct=43, processed_pps=32_000).detail
 
 
 def test_a_collapse_at_the_end_counts_though_the_mean_is_good():

@@ -6,15 +6,25 @@ from playbook import CHECKOUT, Project
 pytestmark = pytest.mark.long
 
 
-@pytest.mark.parametrize("workload", ["tcpdump", "suricata"])
-def test_a_suggested_experiment_runs_to_a_gain_that_lasts(lab, tmp_path, workload):
+def suggested(lab, tmp_path, workload):
     project = Project(tmp_path, lab.inventory)
     request = {"suggest_workload": workload, "suggest_output": str(project.vars_file)}
     project.run(None, "-l", "sensor1", playbook="suggest", **request)
     assert not any(lab.state_dir("sensor1").glob("*"))
     project.run(None, "-l", "sensor1")
-    verdict = project.host("sensor1").verdict
+    return project.host("sensor1").verdict
+
+
+def test_a_suggested_experiment_runs_to_a_gain_that_lasts(lab, tmp_path):
+    verdict = suggested(lab, tmp_path, "suricata")
     assert (verdict["outcome"], verdict["sustained"]["held"]) == ("gain", True)
+
+
+def test_a_suggested_experiment_takes_no_buffer_for_capacity(lab, tmp_path):
+    """tcpdump's quota is what limits it here. Its largest buffer swallows a whole trial, which must not count."""
+    verdict = suggested(lab, tmp_path, "tcpdump")
+    assert verdict["score"] > verdict["baseline"] / 4
+    assert verdict["sustained"]["score"] > verdict["baseline"] / 4
 
 
 def example(lab, tmp_path, name):
