@@ -40,10 +40,10 @@ class Model(Optimiser):
     _LOUD = 5.0
     """In noise deviations. With a gain this large the task is to find more; with a smaller one, to be sure of it."""
     _CLARITY_IF_ERRATIC = 2.4
-    _CHALLENGE_AFTER_ROUND = 3
+    _CHALLENGE_AFTER_ROUND = 4
     _CLIMBED_AFTER = 48
     """Set-ups. From then on, some can be spared to make sure of the gain."""
-    _WORTH_A_CHANGE = 0.04
+    _WORTH_A_CHANGE = 0.06
     """As a share of the gain."""
 
     @cached_property
@@ -81,16 +81,17 @@ class Model(Optimiser):
         return [pick] if champion is None else [pick, least_change.trimmed(estimates, champion), champion]
 
     @cached_property
-    def _candidate(self) -> Points:
+    def _winner(self) -> Points:
         estimates, means = self._estimates, self._best_means
         likely = (point for point in self._finalists if estimates.risk(point[None])[0] < 0.5)
         point = next((p for p in likely if not means.outdo(p, self._WORTH_A_CHANGE)), estimates.space.baseline)
-        point = means.long_shot(point)
-        clear = edges.cleared(estimates, point)
-        return point if means.count(clear) and means.outdo(clear, edges.MOST_TO_GIVE_UP) else clear
+        return means.long_shot(point)
 
     def candidate(self) -> Levels:
-        return self._estimates.space.levels(self._candidate)
+        estimates, means = self._estimates, self._best_means
+        clear = edges.cleared(estimates, self._winner, estimates.proven)
+        too_dear = means.count(clear) and means.outdo(clear, edges.MOST_TO_GIVE_UP)
+        return estimates.space.levels(self._winner if too_dear else clear)
 
     def clarity(self) -> float:
         clarity = least_change.clarity(self._estimates, self._incumbent)
@@ -128,18 +129,19 @@ class Model(Optimiser):
 
         rules = proposals.TO_FIND_MORE if self._loud and most > count else proposals.TO_BE_SURE
         chosen = list(proposals.informative(estimates, [point for point, _ in picks], count - len(picks), rules, rng))
-        if not self._climbing and number >= self._CHALLENGE_AFTER_ROUND:
+        if number >= self._CHALLENGE_AFTER_ROUND:
             chosen = proposals.challenged(estimates, chosen, least_change.doubtful(estimates), rng)
         return [Proposal(estimates.space.levels(point), why) for point, why in (*picks, *chosen)]
 
     def _to_make_sure_of(self, *, last_round: bool) -> list[Points]:
-        """After the climb, the best mean if it has only one set-up. In the last round, all that may be advised."""
+        """The best mean if it may be a fluke or, after the climb, has one set-up. At last, all that may be advised."""
         means = self._best_means
+        flukes = list(filter(means.may_be_a_fluke, means.points[:1]))
         if not last_round:
-            return [] if self._climbing else list(means.points[:1][means.counts[:1] < 2])
-        finalists = np.array([self._candidate, *self._finalists])
+            return flukes if self._climbing else list(means.points[:1][means.counts[:1] < 2])
+        finalists = np.array([edges.cleared(self._estimates, self._winner, self._estimates.space), *self._finalists])
         untried = (sum(self._estimates.tally.at(finalists)) == 0) & (self._estimates.chance(finalists) > 0.25)
-        return [*finalists[untried], *means.rivals()]
+        return [*flukes, *finalists[untried], *means.rivals()]
 
 
 class BestMean(Optimiser):

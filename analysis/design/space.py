@@ -90,7 +90,7 @@ class Axis:
         grid = scale.grid()
         rounding = _round_in_binary if whole and _is_binary(factor) else _round
         rounded = [rounding(value, gap) for value, gap in zip(grid, np.gradient(grid), strict=True)][1:-1]
-        levels = {*factor.levels, *nearest_levels(factor, [*factor.span, *rounded])}
+        levels = {*factor.levels, *nearest_levels(factor, [*factor.span, *rounded, *_doublings(factor)])}
         ordered = tuple(sorted(levels, key=float))
         return cls(factor, ordered, scale.position(np.array(ordered, dtype=float)))
 
@@ -114,6 +114,19 @@ class Axis:
             return np.where(np.arange(len(self.levels)) == self.baseline, 0.0, 1.0)
         distance = np.abs(np.array(self.levels, dtype=float) - float(self.factor.levels[0]))
         return np.asarray(distance / distance.max())
+
+    @cached_property
+    def is_round(self) -> Mask:
+        """For each level, whether the search prefers it. All are round unless the factor goes by doublings."""
+        if self.positions is None or not (doublings := _doublings(self.factor)):
+            return np.ones(len(self.levels), dtype=bool)
+        return np.isin(np.array(self.levels), nearest_levels(self.factor, doublings))
+
+    @cached_property
+    def nearest_round(self) -> Points:
+        """For each level."""
+        options = np.flatnonzero(self.is_round)
+        return np.asarray(options[self.distances[:, options].argmin(axis=1)])
 
     def index(self, level: Level) -> int:
         if self.positions is None or level in self.levels:
@@ -156,6 +169,18 @@ def _round(value: float, gap: float) -> float:
     return round(float(value), -floor(log10(gap / 2)))
 
 
+def _doublings(factor: Factor) -> list[int]:
+    """The powers of two up to a `max` that is one, and the few counts below 4. For any other factor, none.
+
+    Programs often round such a level to a power of two, or run best at one.
+    """
+    assert factor.span is not None
+    low, high = factor.span
+    if not (all(isinstance(level, int) for level in factor.levels) and 0 <= low < high and log2(high).is_integer()):
+        return []
+    return [0, 3, *(2**power for power in range(int(high).bit_length()))]
+
+
 def _is_binary(factor: Factor) -> bool:
     """Whether its levels look like sizes of pages or rings. Programs often refuse those unless they are aligned."""
     return all(int(level) % 16 == 0 and (int(level) % 100 or not level) for level in factor.levels)
@@ -195,6 +220,9 @@ class Space:
 
     def change(self, points: Points) -> Floats:
         return np.asarray(sum(axis.change[points[..., place]] for place, axis in enumerate(self.axes)))
+
+    def rounded(self, points: Points) -> Points:
+        return np.stack([axis.nearest_round[points[..., place]] for place, axis in enumerate(self.axes)], axis=-1)
 
     def line(self, point: Points, place: int) -> Points:
         """The point with every level of one axis."""

@@ -30,7 +30,7 @@ class BestMeans:
     def of(cls, estimates: Estimates) -> Self:
         points, model = estimates.leaders, estimates.model
         points = points[estimates.breach_price(points) == 0]
-        values = model.warp.apply(model.levelled(model.data.values, model.data.boards))
+        values = model.steadied
         rows = [np.flatnonzero((model.data.points == point).all(axis=1)) for point in points]
         counts = np.array([model.data.counts[own].sum() for own in rows], dtype=np.int64)
         luck = _LUCK * np.sqrt(model.noise / counts)
@@ -50,11 +50,14 @@ class BestMeans:
 
     @cached_property
     def champion(self) -> Points | None:
-        """The best that beats the baseline and was measured twice, or once with a result that is no outlier."""
-        model = self.estimates.model
-        wild = {point.tobytes() for point in model.data.points[model.wild > 0]}
+        """The best that beats the baseline and is no fluke."""
         better = self.points[self.costs < self.estimates.baseline_cost]
-        return next((point for point in better if self.count(point) > 1 or point.tobytes() not in wild), None)
+        return next((point for point in better if not self.may_be_a_fluke(point)), None)
+
+    def may_be_a_fluke(self, point: Points) -> bool:
+        """Whether its only set-up gave a result that the model takes for an outlier."""
+        model = self.estimates.model
+        return self.count(point) == 1 and bool(model.wild[(model.data.points == point).all(axis=1)].any())
 
     def long_shot(self, point: Points) -> Points:
         """The point, or a treatment that seems to gain many times as much, which the model takes for an outlier.

@@ -7,7 +7,7 @@ the trials: along one factor, it weighs every place and width that an edge may h
 import numpy as np
 from scipy.special import expit
 
-from factorbench.analysis.design.space import Floats, Mask, Points
+from factorbench.analysis.design.space import Floats, Mask, Points, Space
 from factorbench.analysis.optimiser.estimates import Estimates
 
 _PRICE = 20.0
@@ -23,9 +23,8 @@ _ODDS = 0.2
 """For an edge on one side of one factor, before any trial."""
 
 
-def cleared(estimates: Estimates, point: Points) -> Points:
-    """The point, with one changed level moved away from an edge beside it if that is worth what it costs."""
-    space = estimates.space
+def cleared(estimates: Estimates, point: Points, space: Space) -> Points:
+    """The point, with one changed level moved within `space` away from an edge, if that is worth what it costs."""
     here, baseline = estimates.expected(np.array([point, space.baseline]))
     if (gain := baseline - here) <= 0:
         return point
@@ -48,7 +47,7 @@ def cleared(estimates: Estimates, point: Points) -> Points:
         line = space.line(point, place)
         # Beside an edge the model's rounding makes a level further in look better than it is.
         given_up = np.maximum(estimates.expected(line) - here, 0) / gain + space.axes[place].distances[point[place]] / 2
-        usable = estimates.proven.allows(line) & (given_up < MOST_TO_GIVE_UP)
+        usable = space.allows(line) & (given_up < MOST_TO_GIVE_UP)
         usable &= estimates.breach_price(line) <= estimates.breach_price(point[None]) + 1e-9
         usable &= estimates.risk(line) <= estimates.risk(point[None]) + _STRAY
         benefits = np.where(usable, _PRICE * (falls[point[place]] - falls) - given_up, 0)

@@ -119,7 +119,9 @@ class Estimates:
         passes, failed = self.tally.at(points)
         risk = self.failing.risk(points)
         # The model makes too much of a boundary beside a treatment that passed, and too little of one that did not.
-        return np.select([passes > 0, failed > 0], [risk / 2, (1 + risk) / 2], risk)
+        # Once a treatment has done both, though, a failure may well have been a mishap.
+        is_flaky = (self.tally.passes * self.tally.failures).any()
+        return np.select([passes > 0, (failed > 0) & ~is_flaky], [risk / 2, (1 + risk) / 2], risk)
 
     def chance(self, points: Points) -> Floats:
         """That a set-up works, sees enough and keeps the limits: the weight of what it may gain."""
@@ -178,14 +180,11 @@ class Estimates:
 
     @cached_property
     def proven(self) -> Space:
-        """The space, kept to the range of each factor in which trials have given results."""
-        regions = []
-        for place, axis in enumerate(self.space.axes):
-            indexes, seen = np.arange(len(axis.levels)), np.append(self.points[:, place], axis.baseline)
-            between = np.clip(indexes, seen.min(), seen.max()) == indexes
-            if not (inside := np.isin(indexes, seen) if axis.positions is None else between).all():
-                regions.append({place: ~inside})
-        return self.space.without(regions)
+        """The space, kept to the levels that have given results: one between two good ones can be far worse."""
+        return self.space.without(
+            {place: ~np.isin(np.arange(len(axis.levels)), [*self.points[:, place], axis.baseline])}
+            for place, axis in enumerate(self.space.axes)
+        )
 
     @cached_property
     def _warped_floor(self) -> float:

@@ -9,10 +9,8 @@ AS_GOOD = 0.01
 """The share of the total gain that may be given up for smaller levels."""
 _EVIDENCE = 2.6
 """The standard deviations of benefit that a change must show, where no two other factors are known to matter."""
-_MOST_TO_STAKE = 0.2
-"""Of the gain. Thin evidence is no evidence of idleness, so a change that seems to carry more is kept."""
-_SHORTEST_STEP = 0.12
-"""As a share of the factor's range."""
+_MOST_TO_STAKE = (0.45, 0.15)
+"""Of the gain, with next to no evidence and with nearly enough. A change that seems to carry more is kept."""
 
 
 def incumbent(estimates: Estimates) -> Points:
@@ -32,8 +30,8 @@ def trimmed(estimates: Estimates, point: Points) -> Points:
     needed = _EVIDENCE / np.sqrt(np.maximum(matters.sum() - matters, 1))
     while (point != baseline).any():
         loss, doubt = _losses(estimates, point)
-        shares = _shares(estimates, point, loss)[:-1]
-        unproven = ((loss / doubt)[:-1] < needed) & ((shares < _MOST_TO_STAKE) | (loss[:-1] <= 0))
+        shares, proof = _shares(estimates, point, loss)[:-1], (loss / doubt)[:-1] / needed
+        unproven = (proof < 1) & ((shares < np.interp(proof, (0, 1), _MOST_TO_STAKE)) | (proof <= 0))
         if not unproven.any():
             break
         weakest = np.where(unproven, loss[:-1], np.inf).argmin()
@@ -88,10 +86,9 @@ def _stepped_back(estimates: Estimates, point: Points) -> Points:
     for done, place in enumerate(moved, 1):
         way = -1 if point[place] > space.baseline[place] else 1
         path = space.line(point, place)[point[place] : space.baseline[place] : way]
+        path = path[estimates.proven.allows(path) | (path == point).all(axis=1)]
         fine = estimates.expected(path) <= best + AS_GOOD * (baseline - best) * done / len(moved)
         fine &= space.allows(path) & (estimates.breach_price(path) <= estimates.breach_price(point[None]) + 1e-9)
         fine &= estimates.risk(path) <= estimates.risk(point[None]) + AS_GOOD
-        stop = path[max(int(np.cumprod(fine).sum()) - 1, 0)]
-        # A short step saves little, and gives up a level that has been measured for one that has not.
-        point = stop if space.axes[place].distances[stop[place], point[place]] >= _SHORTEST_STEP else point
+        point = path[max(int(np.cumprod(fine).sum()) - 1, 0)]
     return point

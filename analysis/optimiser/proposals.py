@@ -19,6 +19,10 @@ _CHARGE = 0.03
 """The price of changing one more factor, as a share of the gain."""
 _STRIDE = 0.25
 """As a share of each factor's range."""
+_NOT_ROUND = 0.4
+"""What a set-up is worth if a level lies between two round ones. It gets its turn once those have little to give."""
+_FORLORN = 0.04
+"""A chance so slim is never worth a trial, however much would be gained."""
 _QUANTILES = ndtri((np.arange(6) + 0.5) / 6) * 1.5
 
 _PROMISING = "the largest expected improvement"
@@ -51,6 +55,7 @@ def spread(estimates: Estimates, count: int, rng: np.random.Generator) -> Points
         if place in space.movable:
             way = points[:, place] - space.baseline[place]
             points[:, place] = np.rint(space.baseline[place] + np.linspace(0.5, 1, count) * way)
+            points[:, place] = space.axes[place].nearest_round[points[:, place]]
     return np.asarray(points[space.allows(points)])
 
 
@@ -91,16 +96,20 @@ def informative(
         learnt = 1 - np.sqrt(model.noise / (variance + model.noise))
         return np.asarray(_improvement(bar - costs, variance) * learnt)
 
+    def weights(points: Points) -> Floats:
+        chances = np.maximum(estimates.chance(points) - _FORLORN, 0)
+        return np.asarray(chances * np.where((space.rounded(points) == points).all(1), 1, _NOT_ROUND))
+
     def shortlist(points: Points) -> Points:
         points = np.unique(points, axis=0)
         likeness = model.likeness(points, model.data.points).max(axis=1)
-        worths = worth(*model.predict(points), likeness) * estimates.chance(points)
+        worths = worth(*model.predict(points), likeness) * weights(points)
         return np.asarray(points[np.argsort(-worths)[:_SHORTLIST]])
 
     leaders = np.vstack([best, estimates.leaders[:_LEADERS]])
     returns = np.where(np.eye(len(best), dtype=bool), space.baseline, best)
     points = np.vstack([*taken, *map(shortlist, _offspring(space, leaders, rng)), leaders, returns, space.baseline])
-    costs, covariance, chances = model.mean(points), model.covariance(points), estimates.chance(points)
+    costs, covariance, chances = model.mean(points), model.covariance(points), weights(points)
     allowed = space.allows(points)
     likeness, between = model.likeness(points, model.data.points).max(axis=1), model.likeness(points, points)
     charged = np.where(allowed, estimates.priced(points), 1e9) + _CHARGE * gain * (points != space.baseline).sum(axis=1)
@@ -121,20 +130,24 @@ def informative(
 
 
 def _offspring(space: Space, leaders: Points, rng: np.random.Generator) -> list[Points]:
-    """Treatments to choose from, in three lots: leaders with one factor anywhere, with several, and a stride away.
+    """Treatments to choose from, in lots: leaders with one factor anywhere, with several, and a stride away.
 
-    Where factors share a memory, or the slowest of several stages sets the pace, only a joint move helps.
+    Where factors share a memory, or the slowest of several stages sets the pace, only a joint move helps. These moves
+    are to round levels. A last lot takes a part of each stride as it falls, to reach the levels between.
     """
     sizes = np.array([len(axis.levels) for axis in space.axes])
     parents = leaders[rng.integers(len(leaders), size=_RANDOM)]
     # The ends of a range are drawn more often: a best level often lies at one.
     anywhere = np.floor(rng.uniform(-0.25, 1.25, parents.shape) * sizes)
-    lots = [
-        np.where(rng.integers(len(sizes), size=(_RANDOM, 1)) == np.arange(len(sizes)), anywhere, parents),
-        np.where(rng.random(parents.shape) < rng.random((_RANDOM, 1)), anywhere, parents),
-        np.rint(parents + rng.normal(0, rng.uniform(0, _STRIDE, (_RANDOM, 1)), parents.shape) * sizes),
+    nearby = np.rint(parents + rng.normal(0, rng.uniform(0, _STRIDE, (_RANDOM, 1)), parents.shape) * sizes)
+    anywhere, nearby = np.clip([anywhere, nearby], 0, sizes - 1).astype(np.int64)
+    moves = [
+        (rng.integers(len(sizes), size=(_RANDOM, 1)) == np.arange(len(sizes)), space.rounded(anywhere)),
+        (rng.random(parents.shape) < rng.random((_RANDOM, 1)), space.rounded(anywhere)),
+        (nearby != parents, space.rounded(nearby)),
+        (rng.random(parents.shape) < 0.5, nearby),
     ]
-    return [np.clip(lot, 0, sizes - 1).astype(np.int64) for lot in lots]
+    return [np.where(moved, levels, parents) for moved, levels in moves]
 
 
 def challenged(estimates: Estimates, picks: Sequence[Pick], doubtful: Points, rng: np.random.Generator) -> list[Pick]:

@@ -28,6 +28,10 @@ _FAVOUR = 4.0
 _QUIRK_LENGTH = 0.15
 _TYPICAL_LENGTH = 0.7
 _SMALLEST_NOISE = 1e-5
+_USUAL_SCATTER = 0.05
+"""Of a value. Replicates that agree better than this may do so by luck."""
+_UNEXPLAINED = 0.08
+"""The share of the values' variance that the curves are expected to leave."""
 # A fit costs the cube of its points. Past these counts it uses an even sample of them.
 _MOST_TO_TUNE = 150
 _MOST_TO_FIT = 400
@@ -156,6 +160,12 @@ class Surrogate:
         offsets = _between_boards(boards, self.data.boards) @ self.weights
         return self.warp.undo(self.warp.apply(values) - offsets)
 
+    @property
+    def steadied(self) -> Floats:
+        """The data's values on the model's scale, less the drift and the offsets of their rounds and boards."""
+        passing = np.tensordot(np.exp(self.parameters[-3:-1]), _over_time(self.data), 1) @ self.weights
+        return np.asarray(self.warp.apply(self.levelled(self.data.values, self.data.boards)) - passing)
+
     def mean(self, points: Points) -> Floats:
         return self._prior(points, self.data.points) @ self.weights
 
@@ -213,43 +223,60 @@ def _between_boards(left: Points, right: Points) -> Floats:
     return _LEVEL_VARIANCE * np.where(left[:, None] == right, 1.0, 0.0) - _LEVEL_VARIANCE / len(np.unique(right))
 
 
+def _over_time(data: Data) -> Floats:
+    """The covariances of drift and of the rounds' offsets, at a variance of 1."""
+    apart = np.abs(data.times[:, None] - data.times) / (np.ptp(data.times) or 1.0)
+    return np.array([np.exp(-2 * apart), data.rounds[:, None] == data.rounds])
+
+
 def fit(space: Space, data: Data, favoured: Collection[int] = ()) -> Surrogate:
     """The curves of the axes in `favoured` are expected to be the larger ones."""
-    data = replace(data, values=_tamed(data)).pooled()
+    data = replace(data, values=_tamed(space, data)).pooled()
     sample = data.thinned(_MOST_TO_TUNE)
     sizes = np.array([_FAVOUR if place in favoured else 1.0 for place in range(len(space.axes))])
     sizes /= sizes.sum()
-    start, _ = _priors(sizes, 1.0)
+    start, _ = _priors(sizes, 1.0, _UNEXPLAINED)
     rivals = (_tune(space, sample, sizes, warp, start, 2) for warp in Warp.options(data.values))
     model = max(rivals, key=lambda model: model.evidence)
     model = _tune(space, sample, sizes, model.warp, model.parameters, _STEPS)
-    # Only replicates tell noise from a treatment's own quirk, and the climb seldom gets from the one to the other.
-    gaps = _disagreement(sample.points, model.warp.apply(sample.values))
-    if np.isfinite(gaps).any() and (scatter := np.median(gaps[np.isfinite(gaps)])) < model.noise / 3:
-        quirky = model.parameters.copy()
-        quirky[-4], quirky[-1] = quirky[-1], np.log(max(scatter, _SMALLEST_NOISE))
-        model = max(model, _tune(space, sample, sizes, model.warp, quirky, 3), key=lambda model: model.evidence)
     if sample is data:
         return model
     return _tune(space, data.thinned(_MOST_TO_FIT), sizes, model.warp, model.parameters, 3, learn=False)
 
 
-def _tamed(data: Data) -> Floats:
-    """Pulls in values so far out that they would set the scale for all the others, unless a replicate agrees."""
-    values, which = data.values, np.unique(data.points, axis=0, return_inverse=True)[1]
+def _kin(space: Space, data: Data) -> tuple[Points, Points]:
+    """Two groupings of the set-ups that can vouch for one another. The first is of replicates.
+
+    The second joins those that leave the most telling factor at its baseline. Where any change of it brings the whole
+    gain, the search soon leaves them behind, and so few would pass for outliers.
+    """
+    replicates = np.unique(data.points, axis=0, return_inverse=True)[1]
+    sides = [side for side in (data.points == space.baseline).T if 1 < side.sum() < len(side)]
+    gaps = [abs(np.median(data.values[side]) - np.median(data.values[~side])) for side in sides]
+    return replicates, np.where(sides[np.argmax(gaps)], len(data), replicates) if sides else replicates
+
+
+def _tamed(space: Space, data: Data) -> Floats:
+    """Pulls in values so far out that they would set the scale for all the others, unless their kin agree."""
+    values = data.values
     low, high = np.quantile(values, [0.1, 0.9], method="nearest")
-    for treatment in np.flatnonzero(np.bincount(which) > 1):
-        own = np.sort(values[which == treatment])
-        low, high = min(low, own[len(own) // 2]), max(high, own[(len(own) - 1) // 2])
+    for which in _kin(space, data):
+        for group in np.flatnonzero(np.bincount(which) > 1):
+            own = np.sort(values[which == group])
+            low, high = min(low, own[len(own) // 2]), max(high, own[(len(own) - 1) // 2])
     return np.clip(values, low - 3 * (high - low), high + 3 * (high - low)) if high > low else values
 
 
-def _priors(sizes: Floats, variance: float) -> tuple[Floats, Floats]:
-    """Means and standard deviations of the log parameters, given the variance of the values that are not wild."""
-    disturbances = np.array([0.01, 0.004, 0.01, 0.002, 0.08]) * variance
+def _priors(sizes: Floats, variance: float, noise: float) -> tuple[Floats, Floats]:
+    """Means and standard deviations of the log parameters, given the variance of the values that are not wild.
+
+    `noise` is a share of that variance. Whatever else the curves leave unexplained is expected to be quirks.
+    """
+    quirks = np.array([0.01, 0.004]) + max(_UNEXPLAINED - noise, 0) * np.array([0.7, 0.3])
+    disturbances = np.array([*quirks, 0.01, 0.002, noise]) * variance
     lengths, coupling = [_TYPICAL_LENGTH] * len(sizes), 1 / variance
     means = np.log([*(0.5 * variance * sizes), *lengths, coupling, *disturbances])
-    return means, np.array([2.3] * len(sizes) + [0.65] * len(sizes) + [1.5] + [2.0] * len(disturbances))
+    return means, np.array([2.3] * len(sizes) + [0.65] * len(sizes) + [1.5, 2.0, 2.0, 2.0, 2.0, 0.8])
 
 
 def matern(distances: Floats) -> Floats:
@@ -276,15 +303,14 @@ def _tune(
     relevance = np.exp(0.4 * (parameters[:axes] - parameters[:axes].max()))
     nearness = tuple(np.exp(-r * axis.distances / _QUIRK_LENGTH) for r, axis in zip(relevance, space.axes, strict=True))
     near = np.prod([each.take(cell) for each, cell in zip(nearness, cells, strict=True)], axis=0)
-    apart = np.abs(data.times[:, None] - data.times) / (np.ptp(data.times) or 1.0)
-    same_round = data.rounds[:, None] == data.rounds
-    shapes = np.array([near, near == 1, np.exp(-2 * apart), same_round, np.diag(1 / data.counts)])
+    shapes = np.array([near, near == 1, *_over_time(data), np.diag(1 / data.counts)])
     wild, level = np.zeros(len(data)), _LEVEL_VARIANCE + _between_boards(data.boards, data.boards)
     alike = data.boards[:, None] == data.boards
     within = values - alike @ values / alike.sum(axis=1)
-    disagreement = _disagreement(data.points, values)
+    disagreement, among_kin = (_disagreement(which, values) for which in _kin(space, data))
     for step in range(steps + 1):
-        means, deviations = _priors(sizes, max(float(within[wild == 0].var()), 1e-2) if not wild.all() else 1.0)
+        variance = max(float(within[wild == 0].var()), 1e-2) if not wild.all() else 1.0
+        means, deviations = _priors(sizes, variance, _noise_share(data.values, warp, disagreement, variance))
         coupling = np.exp(parameters[-6])
         curves = [_curve(each, parameters[p], parameters[axes + p]) for p, each in enumerate(distances)]
         mains = np.array([curve.take(cell) for (curve, _), cell in zip(curves, cells, strict=True)])
@@ -306,7 +332,8 @@ def _tune(
             parameters = parameters + ascent(slopes, inverse, weights, (parameters - means) / deviations, deviations)
             parameters[-1] = max(parameters[-1], np.log(_SMALLEST_NOISE))
         if step < steps - 1:
-            wild = _wildness(inverse, weights, wild) * (disagreement > _OUTLIER_Z**2 * np.exp(parameters[-1]))
+            unvouched = np.minimum(disagreement, among_kin) > _OUTLIER_Z**2 * np.exp(parameters[-1])
+            wild = _wildness(inverse, weights, wild) * unvouched
     evidence = (
         -0.5 * (values @ weights + log_determinant + (((parameters - means) / deviations) ** 2).sum())
         + warp.log_slope(data.values)
@@ -325,12 +352,19 @@ def ascent(slopes: Floats, inverse: Floats, weights: Floats, prior_z: Floats, de
     return np.asarray(np.clip(np.linalg.solve(information, gradient), -1.5, 1.5))
 
 
-def _disagreement(points: Points, values: Floats) -> Floats:
-    """The squared distance within which most of a value's replicates lie. Infinite for one that has none."""
-    which = np.unique(points, axis=0, return_inverse=True)[1]
+def _disagreement(which: Points, values: Floats) -> Floats:
+    """The squared distance within which most others of a value's group lie. Infinite for one that is alone."""
     replicates = (which[:, None] == which) & ~np.eye(len(which), dtype=bool)
     distances = np.sort(np.where(replicates, (values[:, None] - values) ** 2, np.inf), axis=1)
     return np.asarray(distances[np.arange(len(which)), np.maximum(replicates.sum(axis=1) - 1, 0) // 2])
+
+
+def _noise_share(values: Floats, warp: Warp, disagreement: Floats, variance: float) -> float:
+    """A generous guess. Only replicates tell noise from quirks, and they are too few to sway the fit unaided."""
+    if not len(gaps := disagreement[np.isfinite(disagreement)]):
+        return _UNEXPLAINED
+    usual = _USUAL_SCATTER * (1 if warp.sign else np.median(np.abs(values))) / warp.spread
+    return float(np.clip(max(min(usual**2 / variance, _UNEXPLAINED), 1.5 * np.median(gaps) / variance), 0.003, 0.5))
 
 
 def _wildness(inverse: Floats, weights: Floats, wild: Floats) -> Floats:
