@@ -20,7 +20,9 @@ _CHARGE = 0.03
 _STRIDE = 0.25
 """As a share of each factor's range."""
 _NOT_ROUND = 0.4
-"""What a set-up is worth if a level lies between two round ones. It gets its turn once those have little to give."""
+"""What a set-up is worth at first if a level lies between two round ones."""
+_ROUND_UNTIL = 36
+"""Trials. From then on such levels count in full: the last of a memory lies between two doublings."""
 _FORLORN = 0.04
 """A chance so slim is never worth a trial, however much would be gained."""
 _QUANTILES = ndtri((np.arange(6) + 0.5) / 6) * 1.5
@@ -96,9 +98,11 @@ def informative(
         learnt = 1 - np.sqrt(model.noise / (variance + model.noise))
         return np.asarray(_improvement(bar - costs, variance) * learnt)
 
+    not_round = _NOT_ROUND if estimates.tally.passes.sum() + estimates.tally.failures.sum() < _ROUND_UNTIL else 1
+
     def weights(points: Points) -> Floats:
         chances = np.maximum(estimates.chance(points) - _FORLORN, 0)
-        return np.asarray(chances * np.where((space.rounded(points) == points).all(1), 1, _NOT_ROUND))
+        return np.asarray(chances * np.where((space.rounded(points) == points).all(1), 1, not_round))
 
     def shortlist(points: Points) -> Points:
         points = np.unique(points, axis=0)
