@@ -117,10 +117,10 @@ class Axis:
 
     @cached_property
     def is_round(self) -> Mask:
-        """For each level, whether the search prefers it. All are round unless the factor goes by doublings."""
+        """For each level, whether the search tries it early: all, or the listed ones and any doublings."""
         if self.positions is None or not (doublings := _doublings(self.factor)):
             return np.ones(len(self.levels), dtype=bool)
-        return np.isin(np.array(self.levels), nearest_levels(self.factor, doublings))
+        return np.isin(np.array(self.levels), [*self.factor.levels, *nearest_levels(self.factor, doublings)])
 
     @cached_property
     def nearest_round(self) -> Points:
