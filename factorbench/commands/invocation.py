@@ -1,6 +1,7 @@
 """What a user asks of a playbook, as options of ours and as arguments of ansible-playbook."""
 
 import json
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -46,12 +47,27 @@ class Invocation:
             ("limit", self.limit),
             ("vault-password-file", self.vault_password_file),
         ]
-        flags = {"-J": self.ask_vault_pass, "-k": self.ask_pass, "-K": self.ask_become_pass, "-C": self.check}
         return [
             *(f"--{option}={value}" for option, value in valued if value),
-            *(flag for flag, given in flags.items() if given),
+            *self._password_flags(),
+            *["-C"] * self.check,
             *["-v"] * self.verbose,
         ]
+
+    def command(self, name: str) -> str:
+        """Another command for the same devices, to be shown. It leaves out `-e`, whose values may be secret."""
+        valued = [
+            *(("-i", inventory) for inventory in self.inventories),
+            ("-l", self.limit),
+            ("--vault-password-file", self.vault_password_file),
+        ]
+        options = [str(word) for pair in valued if pair[1] for word in pair]
+        file = [str(self.vars_file)] if self.vars_file else []
+        return shlex.join(["factorbench", name, *options, *self._password_flags(), *file])
+
+    def _password_flags(self) -> list[str]:
+        flags = {"-J": self.ask_vault_pass, "-k": self.ask_pass, "-K": self.ask_become_pass}
+        return [flag for flag, given in flags.items() if given]
 
 
 def _together(*decorators: Decorator) -> Decorator:

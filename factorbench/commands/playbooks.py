@@ -1,6 +1,5 @@
 """`factorbench run`, `prepare` and `restore`: the playbooks, for those who have no checkout."""
 
-import shlex
 import signal
 import subprocess
 import sys
@@ -89,17 +88,10 @@ def run(extend: int | None, **options: Any) -> None:
     except Interrupted as interruption:
         click.echo(
             "\nInterrupted. The trials so far are kept, and the same command resumes the run.\n"
-            f"If a device was not put back: {_restore_command(invocation)}",
+            f"If a device was not put back: {invocation.command('restore')}",
             err=True,
         )
         sys.exit(stopping.status_after(interruption.signal_number))
-
-
-def _restore_command(invocation: Invocation) -> str:
-    words = ["factorbench", "restore", *(word for path in invocation.inventories for word in ("-i", path))]
-    words += ["-l", invocation.limit] if invocation.limit else []
-    words += ["-K"] if invocation.ask_become_pass else []
-    return shlex.join([*words, str(invocation.vars_file)] if invocation.vars_file else words)
 
 
 @click.command()
