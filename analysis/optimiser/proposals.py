@@ -145,9 +145,10 @@ def _offspring(space: Space, leaders: Points, rng: np.random.Generator) -> list[
     anywhere = np.floor(rng.uniform(-0.25, 1.25, parents.shape) * sizes)
     nearby = np.rint(parents + rng.normal(0, rng.uniform(0, _STRIDE, (_RANDOM, 1)), parents.shape) * sizes)
     anywhere, nearby = np.clip([anywhere, nearby], 0, sizes - 1).astype(np.int64)
+    anywhere = space.rounded(anywhere)
     moves = [
-        (rng.integers(len(sizes), size=(_RANDOM, 1)) == np.arange(len(sizes)), space.rounded(anywhere)),
-        (rng.random(parents.shape) < rng.random((_RANDOM, 1)), space.rounded(anywhere)),
+        (rng.integers(len(sizes), size=(_RANDOM, 1)) == np.arange(len(sizes)), anywhere),
+        (rng.random(parents.shape) < rng.random((_RANDOM, 1)), anywhere),
         (nearby != parents, space.rounded(nearby)),
         (rng.random(parents.shape) < 0.5, nearby),
     ]

@@ -16,9 +16,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from factorbench.analysis.design.space import Floats, Mask, Points, Space
+from factorbench.analysis.optimiser import outliers
 
 _STEPS = 5
-_OUTLIER_Z = 4.0
 _OUTLIER_COST = 3.0
 """In log likelihood: about one set-up in twenty may be wild."""
 _CLEAR_SUPPORT = 2.0
@@ -27,7 +27,6 @@ _LEVEL_VARIANCE = 4.0
 _FAVOUR = 4.0
 _QUIRK_LENGTH = 0.15
 _TYPICAL_LENGTH = 0.7
-_SMALLEST_NOISE = 1e-5
 _USUAL_SCATTER = 0.05
 """Of a value. Replicates that agree better than this may do so by luck."""
 _UNEXPLAINED = 0.08
@@ -231,7 +230,7 @@ def _over_time(data: Data) -> Floats:
 
 def fit(space: Space, data: Data, favoured: Collection[int] = ()) -> Surrogate:
     """The curves of the axes in `favoured` are expected to be the larger ones."""
-    data = replace(data, values=_tamed(space, data)).pooled()
+    data = replace(data, values=outliers.tamed(space, data.points, data.values)).pooled()
     sample = data.thinned(_MOST_TO_TUNE)
     sizes = np.array([_FAVOUR if place in favoured else 1.0 for place in range(len(space.axes))])
     sizes /= sizes.sum()
@@ -242,29 +241,6 @@ def fit(space: Space, data: Data, favoured: Collection[int] = ()) -> Surrogate:
     if sample is data:
         return model
     return _tune(space, data.thinned(_MOST_TO_FIT), sizes, model.warp, model.parameters, 3, learn=False)
-
-
-def _kin(space: Space, data: Data) -> tuple[Points, Points]:
-    """Two groupings of the set-ups that can vouch for one another. The first is of replicates.
-
-    The second joins those that leave the most telling factor at its baseline. Where any change of it brings the whole
-    gain, the search soon leaves them behind, and so few would pass for outliers.
-    """
-    replicates = np.unique(data.points, axis=0, return_inverse=True)[1]
-    sides = [side for side in (data.points == space.baseline).T if 1 < side.sum() < len(side)]
-    gaps = [abs(np.median(data.values[side]) - np.median(data.values[~side])) for side in sides]
-    return replicates, np.where(sides[np.argmax(gaps)], len(data), replicates) if sides else replicates
-
-
-def _tamed(space: Space, data: Data) -> Floats:
-    """Pulls in values so far out that they would set the scale for all the others, unless their kin agree."""
-    values = data.values
-    low, high = np.quantile(values, [0.1, 0.9], method="nearest")
-    for which in _kin(space, data):
-        for group in np.flatnonzero(np.bincount(which) > 1):
-            own = np.sort(values[which == group])
-            low, high = min(low, own[len(own) // 2]), max(high, own[(len(own) - 1) // 2])
-    return np.clip(values, low - 3 * (high - low), high + 3 * (high - low)) if high > low else values
 
 
 def _priors(sizes: Floats, variance: float, noise: float) -> tuple[Floats, Floats]:
@@ -307,7 +283,8 @@ def _tune(
     wild, level = np.zeros(len(data)), _LEVEL_VARIANCE + _between_boards(data.boards, data.boards)
     alike = data.boards[:, None] == data.boards
     within = values - alike @ values / alike.sum(axis=1)
-    disagreement, among_kin = (_disagreement(which, values) for which in _kin(space, data))
+    groupings = outliers.kin(space, data.points, data.values)
+    disagreement, among_kin = (outliers.disagreement(which, values) for which in groupings)
     for step in range(steps + 1):
         variance = max(float(within[wild == 0].var()), 1e-2) if not wild.all() else 1.0
         means, deviations = _priors(sizes, variance, _noise_share(data.values, warp, disagreement, variance))
@@ -330,10 +307,10 @@ def _tune(
             by_coupling = by_variance.sum(axis=0) - (product - 1) / coupling
             slopes = np.concatenate([by_variance, by_length, [by_coupling], disturbances])
             parameters = parameters + ascent(slopes, inverse, weights, (parameters - means) / deviations, deviations)
-            parameters[-1] = max(parameters[-1], np.log(_SMALLEST_NOISE))
+            parameters[-1] = max(parameters[-1], np.log(outliers.SMALLEST_NOISE))
         if step < steps - 1:
-            unvouched = np.minimum(disagreement, among_kin) > _OUTLIER_Z**2 * np.exp(parameters[-1])
-            wild = _wildness(inverse, weights, wild) * unvouched
+            unvouched = np.minimum(disagreement, among_kin) > outliers.OUTLIER_Z**2 * np.exp(parameters[-1])
+            wild = outliers.wildness(inverse, weights, wild) * unvouched
     evidence = (
         -0.5 * (values @ weights + log_determinant + (((parameters - means) / deviations) ** 2).sum())
         + warp.log_slope(data.values)
@@ -352,30 +329,12 @@ def ascent(slopes: Floats, inverse: Floats, weights: Floats, prior_z: Floats, de
     return np.asarray(np.clip(np.linalg.solve(information, gradient), -1.5, 1.5))
 
 
-def _disagreement(which: Points, values: Floats) -> Floats:
-    """The squared distance within which most others of a value's group lie. Infinite for one that is alone."""
-    replicates = (which[:, None] == which) & ~np.eye(len(which), dtype=bool)
-    distances = np.sort(np.where(replicates, (values[:, None] - values) ** 2, np.inf), axis=1)
-    return np.asarray(distances[np.arange(len(which)), np.maximum(replicates.sum(axis=1) - 1, 0) // 2])
-
-
 def _noise_share(values: Floats, warp: Warp, disagreement: Floats, variance: float) -> float:
     """A generous guess. Only replicates tell noise from quirks, and they are too few to sway the fit unaided."""
     if not len(gaps := disagreement[np.isfinite(disagreement)]):
         return _UNEXPLAINED
     usual = _USUAL_SCATTER * (1 if warp.sign else np.median(np.abs(values))) / warp.spread
     return float(np.clip(max(min(usual**2 / variance, _UNEXPLAINED), 1.5 * np.median(gaps) / variance), 0.003, 0.5))
-
-
-def _wildness(inverse: Floats, weights: Floats, wild: Floats) -> Floats:
-    """Judges each value by what all the others predict for it, and gives an outlier the variance that explains it."""
-    precision = np.diag(inverse)
-    misses = (weights / precision) ** 2
-    expected = np.maximum(1 / precision - wild, _SMALLEST_NOISE)
-    scores = misses / expected
-    # One outlier makes its neighbours look wild too, so only the worst newcomers are marked at each step.
-    threshold = np.where(wild > 0, 0, 0.5 * scores[wild == 0].max(initial=0))
-    return np.where(scores > np.maximum(threshold, _OUTLIER_Z**2), misses - expected, 0.0)
 
 
 def invert(matrix: Floats) -> tuple[Floats, float]:
